@@ -1,0 +1,50 @@
+# Needs Python 3.11 or later, git and make. Everything else is installed into .venv and .tools.
+PYTHON ?= python3
+BIN := $(if $(filter Windows_NT,$(OS)),.venv/Scripts,.venv/bin)
+READY := .venv/.ready
+TEST_MODEL := local:HuggingFaceTB/SmolLM2-360M-Instruct
+
+.PHONY: demo test quick lint format bench install-check test-model pins
+
+demo: $(READY)
+	$(BIN)/rebut -C examples/jotter debate "Where should Jotter store its notes?" \
+	  --option SQLite --option PostgreSQL --topic performance \
+	  --constraint "It must work offline, with no server to install." --model local
+
+test: $(READY) test-model
+	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
+
+# Everything but the embedded model.
+quick: $(READY)
+	$(BIN)/python -m pytest -q -n 2 -m "not embedded"
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: $(READY)
+	$(BIN)/python benchmarks/debate.py
+
+install-check: $(READY) test-model
+	REBUT_CACHE_DIR="$(CURDIR)/.tools/cache" $(BIN)/python scripts/install_check.py $(TEST_MODEL)
+
+# Tests reach only loopback, so their model is fetched first. Without it, the tests that need it skip.
+test-model: $(READY)
+	-REBUT_CACHE_DIR="$(CURDIR)/.tools/cache" $(BIN)/rebut doctor --model $(TEST_MODEL)
+
+# Needs uv.
+pins:
+	uv pip compile -q pyproject.toml --group dev --universal --python-version 3.11 --upgrade \
+	  --no-header --no-annotate -o requirements.txt
+
+$(READY): pyproject.toml requirements.txt
+	@$(PYTHON) -c "import sys; sys.exit(0 if sys.version_info >= (3, 11) else 'Rebut needs Python 3.11 or later. Name one: make PYTHON=python3.12')"
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -r requirements.txt -e .
+	@touch $@

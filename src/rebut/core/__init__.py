@@ -1,0 +1,1 @@
+"""Types and pure helpers that every other layer shares."""

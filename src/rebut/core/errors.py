@@ -1,0 +1,48 @@
+"""Errors that name their cause and a remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Literal
+
+SeatFault = Literal["transient", "fatal", "too_long"]
+
+
+class RebutError(Exception):
+    """Something that Rebut can explain in a line or two."""
+
+    exit_code = 5
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause} {remedy}".strip())
+
+
+class InputError(RebutError):
+    """Bad input or settings. Nothing was started or changed."""
+
+    exit_code = 2
+
+
+class StorageError(RebutError):
+    """The journal or the workspace failed. What was recorded is kept."""
+
+
+class SeatError(RebutError):
+    """A seat gave no reply.
+
+    `transient` faults are retried, `too_long` is retried with a shorter prompt, and `fatal` is not retried.
+    """
+
+    def __init__(
+        self, cause: str, remedy: str = "", *, fault: SeatFault = "fatal", retry_after: float | None = None
+    ) -> None:
+        super().__init__(cause, remedy)
+        self.fault = fault
+        self.retry_after = retry_after
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The remedy for a name that is not among those known."""
+    names = list(known)
+    if close := get_close_matches(word.lower(), names, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(names)}."

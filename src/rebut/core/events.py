@@ -1,0 +1,140 @@
+"""Everything that the journal records. A stored event must stay readable by every later release."""
+
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from rebut.core.envelope import Envelope
+from rebut.core.records import Record
+from rebut.core.results import Pending, Status, Usage
+from rebut.core.seat import JsonSchema, Reply, Request
+
+
+class RunStarted(Record):
+    type: Literal["run_started"] = "run_started"
+    kind: str
+    title: str
+    brief: dict[str, Any]
+    settings: dict[str, Any]
+    yes: bool = False
+
+
+class RunResumed(Record):
+    type: Literal["run_resumed"] = "run_resumed"
+    settings: dict[str, Any] | None = None
+    """Present when seats or limits were replaced."""
+    yes: bool = False
+
+
+class RunStopped(Record):
+    type: Literal["run_stopped"] = "run_stopped"
+    status: Status
+    headline: str
+    usage: Usage
+    pending: list[Pending] = Field(default=[])
+    outcome: dict[str, Any] | None = None
+
+
+class Keyed(Record):
+    """Found again on replay by the step's name and the fingerprint of its inputs, never by order."""
+
+    step: str
+    inputs: str
+
+
+class StepDone(Keyed):
+    type: Literal["step_done"] = "step_done"
+    value: Any
+
+
+class Call(Keyed):
+    number: int
+    """Counts the run's calls, and pairs the start of one with its end."""
+    role: str
+    seat: str
+
+
+class CallStarted(Call):
+    type: Literal["call_started"] = "call_started"
+    request: Request
+    reserved_tokens: int
+    reserved_cost: float | None
+
+
+class CallEnded(Call):
+    seconds: float
+    clock: float
+    """The run's active time so far."""
+    fault: str = ""
+    recovery: Literal["E1", "E2"] | None = None
+
+
+class CallReplied(CallEnded):
+    type: Literal["call_replied"] = "call_replied"
+    reply: Reply
+    value: dict[str, Any] | None = None
+    """The reply as read and validated; None with a `fault`, or when it calls tools."""
+
+
+class CallFailed(CallEnded):
+    type: Literal["call_failed"] = "call_failed"
+    cause: Literal["transient", "fatal", "too_long", "timeout"]
+    retry_after: float | None = None
+
+
+class Asked(Keyed):
+    type: Literal["asked"] = "asked"
+    pending: Pending
+    lenient_schema: JsonSchema
+    """What an answer is read by: the pending schema, with defaults for the fields that may be left out."""
+
+
+class Answered(Keyed):
+    type: Literal["answered"] = "answered"
+    value: Any
+    isolated: bool = False
+    """A host's turn was answered in a context of its own."""
+
+
+class Sent(Keyed):
+    type: Literal["sent"] = "sent"
+    envelope: Envelope
+
+
+class Warned(Record):
+    type: Literal["warned"] = "warned"
+    text: str
+
+
+class Wrote(Keyed):
+    type: Literal["wrote"] = "wrote"
+    document: str
+    """Which of the run's documents this is. A later event with the same name supersedes it."""
+    path: str
+    text: str
+
+
+Event = (
+    RunStarted
+    | RunResumed
+    | RunStopped
+    | StepDone
+    | CallStarted
+    | CallReplied
+    | CallFailed
+    | Asked
+    | Answered
+    | Sent
+    | Warned
+    | Wrote
+)
+
+
+def parse_event(body: str) -> Event:
+    return _reader().validate_json(body)
+
+
+@cache
+def _reader() -> TypeAdapter[Event]:
+    return TypeAdapter(Annotated[Event, Field(discriminator="type")])

@@ -1,0 +1,51 @@
+"""Writing files so that a crash leaves the old content or the new, never a part."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rebut.core.errors import StorageError
+
+
+@contextmanager
+def storing(what: object) -> Iterator[None]:
+    """Explains a full disk or a missing permission."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"{what} cannot be written: {error.strerror or error}.",
+            "Free some space or fix the permissions, then try again.",
+        ) from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that becomes `path` if the block succeeds."""
+    scratch = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    with storing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            if path.exists():
+                scratch.chmod(path.stat().st_mode)
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(text.encode("utf-8", "replace"))
+
+
+def state_folder(root: Path) -> Path:
+    """The project's `.rebut`, which ignores itself in git."""
+    folder = root / ".rebut"
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", "*\n")
+    return folder

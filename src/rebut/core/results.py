@@ -1,0 +1,150 @@
+"""What a run gives back."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import Field, field_serializer
+
+from rebut.core.envelope import Envelope
+from rebut.core.records import Record
+from rebut.core.seat import JsonSchema
+
+Status = Literal[
+    "completed",
+    "running",
+    "changes_requested",
+    "waiting",
+    "inconclusive",
+    "failed",
+    "interrupted",
+    "cancelled",
+]
+EXIT_CODES: dict[Status, int] = {
+    "completed": 0,
+    "running": 0,
+    "changes_requested": 1,
+    "waiting": 3,
+    "inconclusive": 4,
+    "failed": 5,
+    "interrupted": 130,
+    "cancelled": 130,
+}
+FINISHED: frozenset[Status] = frozenset({"completed", "changes_requested", "inconclusive", "cancelled"})
+
+PendingKind = Literal["turn", "question", "approval", "budget", "recovery"]
+
+
+class Absence(Record):
+    role: str
+    reason: str
+
+
+class Quote(Record):
+    path: str
+    start_line: int = 0
+    end_line: int = 0
+    quote: str
+
+
+class Evidence(Quote):
+    """A quote after comparison with the snapshot. That proves where it is from, not what it shows."""
+
+    status: Literal["verified", "moved", "not_found"]
+
+    @property
+    def place(self) -> str:
+        if not self.start_line:
+            return self.path
+        span = f"-{self.end_line}" if self.end_line > self.start_line else ""
+        return f"{self.path}:{self.start_line}{span}"
+
+
+class Usage(Record):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+    """None when any call's price is unknown."""
+
+
+class Pending(Record):
+    """Something that a waiting run needs. A `turn` is for the host agent, the other kinds for the user."""
+
+    step: str
+    kind: PendingKind
+    prompt: str
+    answer_schema: JsonSchema = Field(validation_alias="schema", serialization_alias="schema")
+
+
+class Outcome(Record):
+    absent: list[Absence] = Field(default=[])
+    evidence: list[Evidence] = Field(default=[])
+
+    def _status(self) -> Status:
+        return "completed"
+
+    def _headline(self) -> str:
+        return ""
+
+    def _handoff(self) -> Envelope | None:
+        """What `--from` carries into another run."""
+        return None
+
+
+class Preview(Record):
+    """What a run would do."""
+
+    seats: dict[str, str]
+    files: list[str]
+    calls: tuple[int, int]
+    cost_usd: tuple[float, float] | None
+
+
+OutcomeT = TypeVar("OutcomeT", bound=Outcome, covariant=True)
+
+
+class Result(Record, Generic[OutcomeT]):
+    schema_version: int = 1
+    run_id: str
+    """Empty for a dry run."""
+    kind: str
+    status: Status
+    headline: str
+    warnings: list[str] = Field(default=[])
+    artifacts: list[str] = Field(default=[])
+    usage: Usage = Usage()
+    pending: list[Pending] = Field(default=[])
+    outcome: OutcomeT | None = None
+    """None until the run has finished."""
+    preview: Preview | None = Field(default=None, exclude_if=lambda preview: preview is None)
+
+    @field_serializer("outcome")
+    def _whole_outcome(self, outcome: Outcome | None) -> dict[str, Any]:
+        return (outcome or Outcome()).model_dump(mode="json")
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.status]
+
+
+class RunSummary(Record):
+    run_id: str
+    kind: str
+    status: Status
+    title: str
+    headline: str
+    started: str
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Something that is happening in a run, for display."""
+
+    run_id: str
+    what: Literal["started", "preparing", "speaking", "spoke", "trouble"]
+    text: str
+    usage: Usage
+    step: str = ""
+    role: str = ""
+    fraction: float | None = None

@@ -1,0 +1,113 @@
+"""The interface between the engine and whatever answers one model turn."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field
+
+from rebut.core.records import Record
+
+HOST = "host"
+
+JsonSchema = dict[str, Any]
+# What is being prepared, and the share of it that is done when that is known.
+Report = Callable[[str, float | None], None]
+
+
+class Tool(Record):
+    name: str
+    description: str
+    parameters: JsonSchema
+
+
+class ToolCall(Record):
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+class Message(Record):
+    role: Literal["user", "assistant", "tool"]
+    text: str = ""
+    tool_calls: list[ToolCall] = Field(default=[])
+    answers: ToolCall | None = None
+    state: Any = None
+    """The `state` of the reply that this message repeats."""
+    shared: bool = False
+    """Every call of the run begins with this message, so it is worth caching."""
+
+
+class Request(Record):
+    step: str
+    role: str
+    system: str
+    messages: list[Message]
+    reply_schema: JsonSchema
+    max_output_tokens: int
+    tools: list[Tool] = Field(default=[])
+    may_use_tools: bool = True
+    """False once the tool turns are used up. The tools stay listed because earlier messages name them."""
+
+    @property
+    def prompt(self) -> str:
+        """The whole request as one text."""
+        return "\n\n".join([self.system, *(message.text for message in self.messages if message.text)])
+
+
+class Reply(Record):
+    text: str = ""
+    finish: Literal["complete", "cut_off", "refused"] = "complete"
+    tool_calls: list[ToolCall] = Field(default=[])
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: float | None = None
+    model: str = ""
+    """What answered, when the seat's name does not say."""
+    state: Any = None
+    """JSON that the seat needs back in order to continue after a tool call."""
+    notices: list[str] = Field(default=[])
+    """Shown to the user as warnings."""
+
+
+@dataclass(frozen=True)
+class Traits:
+    window: int = 32_000
+    max_output: int = 8_000
+    tools: bool = False
+    small: bool = False
+    """A small model is given short prompts and asked for short replies."""
+    concurrency: int | None = None
+    """Calls at once to this seat's provider; None takes the limit from settings."""
+
+
+class Seat(ABC):
+    """One model, or one agent. A seat answers a request once: retries and validation are the engine's."""
+
+    def __init__(self, name: str, traits: Traits | None = None) -> None:
+        self.name = name
+        self.traits = traits or Traits()
+
+    @property
+    def provider(self) -> str:
+        """Seats with the same provider share a concurrency limit."""
+        return self.name.partition(":")[0]
+
+    @abstractmethod
+    async def reply(self, request: Request) -> Reply:
+        """Raises `SeatError` when there is no reply."""
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        """The cost in US dollars, or None when it is unknown."""
+        return None
+
+    def check(self) -> None:  # noqa: B027
+        """Raises `InputError` if the seat plainly cannot work, as with a missing key. Calls nothing."""
+
+    async def open(self, report: Report) -> None:  # noqa: B027
+        """Slow preparation, done before the first request and outside every deadline."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Called when the run stops, whether or not `open` finished."""

@@ -1,0 +1,164 @@
+"""Every setting, with its default and its bounds."""
+
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from rebut.core.errors import suggest
+from rebut.core.records import Record
+
+PANELISTS = ("product", "architect", "dev", "security", "test", "devops", "doc")
+ROLES = (*PANELISTS, "framer", "advocate", "judge")
+PANELS = {
+    "architecture": ["architect", "dev", "devops", "security"],
+    "security": ["security", "architect", "dev", "devops"],
+    "performance": ["dev", "architect", "devops"],
+    "implementation": ["dev", "architect", "test"],
+    "devops": ["devops", "architect", "security"],
+    "feature": ["product", "architect", "doc"],
+}
+MAX_ROUNDS = 3
+
+
+def one_of(known: tuple[str, ...], what: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if name.strip().lower() not in known:
+            raise ValueError(f"there is no {what} {name!r}. {suggest(name, known)}")
+        return name.strip().lower()
+
+    return AfterValidator(check)
+
+
+def _inside_project(path: str) -> str:
+    windows = PureWindowsPath(path)
+    if windows.anchor or not windows.parts or {"..", ".git"} & {part.lower() for part in windows.parts}:
+        raise ValueError("it must be a folder inside the project, such as 'docs/decisions'")
+    return str(PurePosixPath(*windows.parts))
+
+
+Role = Annotated[str, one_of(ROLES, "role")]
+Panelist = Annotated[str, one_of(PANELISTS, "panel role")]
+SeatNames = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+Folder = Annotated[str, AfterValidator(_inside_project)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(gt=0)]
+Weight = Annotated[int, Field(ge=0, le=100)]
+
+
+class Section(Record):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Limits(Section):
+    """A cap that is None takes the default for the kind of run."""
+
+    max_cost: Dollars | None = None
+    max_tokens: Count | None = None
+    max_calls: Count | None = None
+    timeout: Positive = 300
+    deadline: Positive | None = None
+    concurrency: Count = 8
+    passage_tokens: Annotated[int, Field(ge=0)] = 10_000
+
+
+class SeatOptions(Section):
+    """The `[seats."NAME"]` table. What is None is left to the seat."""
+
+    fallback: str | None = None
+    window: Annotated[int, Field(ge=2048)] | None = None
+    max_output: Count | None = None
+    tools: bool | None = None
+    small: bool | None = None
+    concurrency: Count | None = None
+    api_key_env: str | None = None
+    input_price: Dollars | None = None
+    output_price: Dollars | None = None
+
+    @model_validator(mode="after")
+    def _both_prices(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, in US dollars for a million tokens")
+        return self
+
+
+class Paths(Section):
+    decisions: Folder | None = None
+    """None finds the project's existing folder of decision records, or else uses docs/decisions."""
+
+
+class Weights(Section):
+    technical: Weight = 30
+    alignment: Weight = 25
+    security: Weight = 20
+    maintainability: Weight = 15
+    feasibility: Weight = 10
+
+    @model_validator(mode="after")
+    def _add_up(self) -> Self:
+        if (total := sum(self.model_dump().values())) != 100:
+            raise ValueError(f"the weights must add up to 100, not {total}")
+        return self
+
+
+class DebateSettings(Section):
+    rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = 1
+    close_margin: Annotated[float, Field(gt=0, le=100)] = 5
+    weights: Weights = Weights()
+    panels: dict[str, list[Panelist]] = Field(default=PANELS)
+    """The roles for each topic, lead first."""
+
+    @field_validator("panels")
+    @classmethod
+    def _over_the_defaults(cls, panels: dict[str, list[str]]) -> dict[str, list[str]]:
+        for topic, roles in panels.items():
+            if not 3 <= len(set(roles)) == len(roles) <= 5:
+                raise ValueError(f"the panel for {topic!r} must have 3 to 5 different roles")
+        return PANELS | {topic.lower(): roles for topic, roles in panels.items()}
+
+
+class Settings(Section):
+    models: SeatNames = Field(default=[])
+    judges: SeatNames = Field(default=[])
+    roles: dict[Role, str] = Field(default={})
+    language: Annotated[str, Field(max_length=40)] = ""
+    """Empty follows the language of the request."""
+    limits: Limits = Limits()
+    seats: dict[str, SeatOptions] = Field(default={})
+    paths: Paths = Paths()
+    personas: dict[Panelist, Annotated[str, Field(min_length=1, max_length=8000)]] = Field(default={})
+    debate: DebateSettings = DebateSettings()
+
+    def seat_for(self, role: str, place: int = 0) -> str:
+        """Models are dealt to the roles in order. The first judges too, unless judges are named."""
+        if role == "judge":
+            return self.judge_seats[place % len(self.judge_seats)]
+        return self.roles.get(role) or self.models[place % len(self.models)]
+
+    @property
+    def judge_seats(self) -> list[str]:
+        return self.judges or [self.roles.get("judge") or self.models[0]]
+
+    def with_fallbacks(self, seat: str) -> list[str]:
+        chain = [seat]
+        while (fallback := self.options_for(chain[-1]).fallback) and fallback not in chain:
+            chain.append(fallback)
+        return chain
+
+    def options_for(self, seat: str) -> SeatOptions:
+        return self.seats.get(seat) or SeatOptions()
+
+    @property
+    def all_seats(self) -> list[str]:
+        named = [*self.models, *self.judges, *self.roles.values()]
+        return list(dict.fromkeys(seat for name in named for seat in self.with_fallbacks(name)))
+
+
+def merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Tables merge key by key; any other value replaces the one beneath it."""
+    result = dict(under)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(under.get(key), dict)
+        result[key] = merged(under[key], value) if both_tables else value
+    return result

@@ -1,0 +1,151 @@
+"""Text as people really save and type it."""
+
+import codecs
+import re
+import unicodedata
+from pathlib import Path
+
+from rebut.core.errors import InputError
+
+MAX_FILE_BYTES = 2_000_000
+MAX_TEXT_CHARS = 50_000
+
+# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
+
+def decode(data: bytes) -> str | None:
+    """The text in `data` with LF line ends, or None if it is not text."""
+    text = _characters(data)
+    if text is None or "\x00" in text:
+        return None
+    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _characters(data: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding, "replace")
+    if b"\x00" in data:
+        return _unmarked_utf16(data)
+    try:
+        return data.decode("utf-8")
+    except UnicodeDecodeError:
+        return _legacy(data)
+
+
+def _unmarked_utf16(data: bytes) -> str | None:
+    even, odd = data[0::2].count(0), data[1::2].count(0)
+    if len(data) % 2 or max(even, odd) < len(data) / 8 or min(even, odd) > max(even, odd) / 10:
+        return None
+    text = data.decode("utf-16-le" if odd > even else "utf-16-be", "replace")
+    return None if _CONTROLS.search(text.replace("\r", "")) else text
+
+
+def _legacy(data: bytes) -> str:
+    lenient = data.decode("utf-8", "surrogateescape")
+    stray = len(_SURROGATES.findall(lenient))
+    mostly_utf8 = stray < sum(not character.isascii() for character in lenient) / 2
+    if mostly_utf8:
+        return _SURROGATES.sub(lambda found: _windows(bytes([ord(found[0]) - 0xDC00])), lenient)
+    # Detectors misjudge short Western text, whose accented letters stand alone or in pairs.
+    if re.search(rb"[\x80-\xff]{4}", data):
+        from charset_normalizer import from_bytes
+
+        if (best := from_bytes(data).best()) is not None:
+            return str(best)
+    return _windows(data)
+
+
+def _windows(data: bytes) -> str:
+    return data.decode("cp1252", "replace")
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    """A user's file, in whatever encoding it was saved."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist.", "Check the path.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    return text_of(data, str(path), limit)
+
+
+def text_of(data: bytes, source: str, limit: int = MAX_FILE_BYTES) -> str:
+    if len(data) > limit:
+        raise InputError(f"{source} is larger than the limit of {limit:,} bytes.", "Give a part of it.")
+    if (text := decode(data)) is None:
+        raise InputError(f"{source} is not a text file.", "Save it as plain text.")
+    return text
+
+
+def typed(text: str, what: str, limit: int = MAX_TEXT_CHARS) -> str:
+    """Text from a user, which must say something and fit the limit."""
+    if len(text) > limit:
+        raise InputError(
+            f"The {what} has {len(text):,} characters; the limit is {limit:,}.",
+            "Shorten it, and pass long material with --context.",
+        )
+    # A terminal that is not UTF-8 hands its bytes to Python as surrogates.
+    if re.search("[\udc80-\udcff]", text) and not re.search("[\ud800-\udc7f\udd00-\udfff]", text):
+        text = _legacy(text.encode("utf-8", "surrogateescape"))
+    text = unicodedata.normalize("NFC", printable(text)).strip()
+    if not text.strip("\u200b\u200c\u200d\u2060 \n"):
+        raise InputError(f"The {what} is empty.")
+    return text
+
+
+def printable(text: str) -> str:
+    """Without anything that a terminal would obey or that UTF-8 cannot hold."""
+    text = _TERMINAL_CODES.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+    return _SURROGATES.sub("\ufffd", _CONTROLS.sub("", text))
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    line = " ".join(printable(text).split())
+    return line if limit is None or len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def folded(text: str) -> str:
+    """A form in which differences of letter case, spacing and Unicode composition vanish."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def slug(text: str, limit: int = 48) -> str:
+    """A file name part made only of letters, digits and hyphens, in any script."""
+    name = ""
+    for word in re.findall(r"[^\W_]+", folded(text)):
+        if name and len(name) + 1 + len(word) > limit:
+            break
+        name = f"{name}-{word}" if name else word[:limit]
+    return name or "untitled"
+
+
+def estimate_tokens(text: str) -> int:
+    """Errs high: code and most scripts take three or more bytes a token."""
+    return len(text.encode("utf-8", "replace")) // 3 + 1
+
+
+def fenced(text: str, label: str = "") -> str:
+    """In a Markdown fence that nothing in `text` can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{one_line(label).replace('`', '')}\n{text}\n{fence}"
+
+
+def listed(names: list[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

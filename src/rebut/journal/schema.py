@@ -1,0 +1,40 @@
+"""The journal's tables. A released migration is never edited: add another."""
+
+MIGRATIONS = (
+    (
+        # `runs` is an index over `events`, kept in step with it, so that listing reads no events.
+        """CREATE TABLE runs (
+            position INTEGER PRIMARY KEY,
+            project TEXT NOT NULL,
+            id TEXT NOT NULL UNIQUE,
+            kind TEXT NOT NULL,
+            title TEXT NOT NULL,
+            started TEXT NOT NULL,
+            status TEXT NOT NULL,
+            headline TEXT NOT NULL DEFAULT '',
+            usage TEXT NOT NULL DEFAULT '{}',
+            epoch INTEGER NOT NULL DEFAULT 0,
+            length INTEGER NOT NULL DEFAULT 0,
+            head TEXT NOT NULL DEFAULT ''
+        )""",
+        "CREATE INDEX runs_by_project ON runs (project, position)",
+        """CREATE TABLE events (
+            run TEXT NOT NULL,
+            seq INTEGER NOT NULL,
+            at TEXT NOT NULL,
+            body TEXT NOT NULL,
+            hash TEXT NOT NULL,
+            PRIMARY KEY (run, seq)
+        )""",
+        """CREATE TRIGGER events_are_not_edited BEFORE UPDATE ON events
+            BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END""",
+        """CREATE TRIGGER events_are_not_deleted BEFORE DELETE ON events
+            BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END""",
+        """CREATE TABLE inbox (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            run TEXT NOT NULL,
+            body TEXT NOT NULL
+        )""",
+        "CREATE INDEX inbox_by_run ON inbox (run)",
+    ),
+)

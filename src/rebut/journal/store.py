@@ -1,0 +1,221 @@
+"""The journal on SQLite. All of its SQL is here and in `schema`."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from rebut.core.errors import StorageError
+from rebut.core.events import Answered, Event, RunResumed, RunStarted, RunStopped, parse_event
+from rebut.core.files import state_folder, storing
+from rebut.core.records import Record, digest
+from rebut.core.results import RunSummary, Usage
+from rebut.core.sqlite import connect, explained, transaction
+from rebut.journal.schema import MIGRATIONS
+
+T = TypeVar("T")
+
+# A local journal holds one project. The column is for a journal that several share.
+LOCAL_PROJECT = "local"
+
+# One thread serves every journal in the process: SQLite has one writer at a time anyway.
+_THREAD = ThreadPoolExecutor(1, "rebut-journal")
+
+
+class Letter(Record):
+    """An answer or a cancellation, left for whoever owns the run."""
+
+    answer: Answered | None = None
+    cancel_reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Ownership:
+    run_id: str
+    epoch: int
+
+
+class AlreadyOwned(Exception):
+    """Another process is running the run."""
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def link(previous: str, run_id: str, seq: int, at: str, body: str) -> str:
+    return digest("\n".join([previous, run_id, str(seq), at, body]))
+
+
+class Journal:
+    def __init__(self, root: Path, project: str = LOCAL_PROJECT) -> None:
+        self.root = root
+        self.project = project
+        self.path = root / ".rebut" / "journal.db"
+        self._db: sqlite3.Connection | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._db is not None:
+            await self._do(lambda db: db.close())
+            self._db = None
+
+    async def _do(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        def in_thread() -> T:
+            if self._db is None:
+                state_folder(self.root)
+                self._db = connect(self.path, MIGRATIONS)
+            with explained(self.path):
+                return work(self._db)
+
+        # Shielded: a reply that has arrived is stored even if the run is being interrupted.
+        return await asyncio.shield(asyncio.wrap_future(_THREAD.submit(in_thread)))
+
+    async def _rows(self, query: str, *values: object) -> list[Any]:
+        """Reading never creates a journal."""
+        if self._db is None and not self.path.exists():
+            return []
+        return await self._do(lambda db: db.execute(query, values).fetchall())
+
+    @asynccontextmanager
+    async def own(self, run_id: str, patience: float = 1) -> AsyncIterator[Ownership]:
+        """Makes this process the run's one writer. The operating system frees the lock if it dies."""
+        lock = self._lock(run_id)
+        give_up = time.monotonic() + patience
+        while not _try(lock):
+            if time.monotonic() > give_up:
+                raise AlreadyOwned(run_id)
+            await asyncio.sleep(0.05)
+        try:
+            bump = "UPDATE runs SET epoch = epoch + 1 WHERE id = ? RETURNING epoch"
+            rows = await self._do(lambda db: db.execute(bump, (run_id,)).fetchall())
+            yield Ownership(run_id, rows[0][0] if rows else 0)
+        finally:
+            lock.release()
+
+    def _lock(self, run_id: str) -> FileLock:
+        return FileLock(state_folder(self.root) / "locks" / run_id, thread_local=False)
+
+    def _abandoned(self, run_id: str) -> bool:
+        lock = self._lock(run_id)
+        if free := _try(lock):
+            lock.release()
+        return free
+
+    async def append(self, owner: Ownership, event: Event) -> None:
+        body = event.model_dump_json()
+
+        def write(db: sqlite3.Connection) -> None:
+            at = now()
+            with transaction(db):
+                if isinstance(event, RunStarted):
+                    db.execute(
+                        "INSERT INTO runs (project, id, kind, title, started, status)"
+                        " VALUES (?, ?, ?, ?, ?, 'running')",
+                        (self.project, owner.run_id, event.kind, event.title, at),
+                    )
+                seq, head, epoch = db.execute(
+                    "SELECT length, head, epoch FROM runs WHERE id = ?", (owner.run_id,)
+                ).fetchone()
+                if epoch != owner.epoch:
+                    raise StorageError(f"Another process has taken over run {owner.run_id}.")
+                head = link(head, owner.run_id, seq, at, body)
+                db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", (owner.run_id, seq, at, body, head))
+                db.execute("UPDATE runs SET length = ?, head = ? WHERE id = ?", (seq + 1, head, owner.run_id))
+                _index(db, owner.run_id, event)
+
+        await self._do(write)
+
+    async def events(self, run_id: str) -> list[Event]:
+        """The run's events, after checking that none was changed or lost."""
+        rows = await self._rows(
+            "SELECT seq, at, body, hash, head FROM events JOIN runs ON id = run WHERE run = ? ORDER BY seq",
+            run_id,
+        )
+        events, head = [], ""
+        for position, (seq, at, body, stored, _) in enumerate(rows):
+            head = link(head, run_id, seq, at, str(body))
+            if seq != position or head != stored:
+                raise BrokenChain(self.path, run_id, f"event {position} was changed or removed")
+            try:
+                events.append(parse_event(body))
+            except ValidationError as error:
+                raise StorageError(
+                    f"Event {seq} of run {run_id} is of a kind that this Rebut does not know.",
+                    "Upgrade Rebut.",
+                ) from error
+        if not rows or head != rows[0][4]:
+            raise BrokenChain(self.path, run_id, "its last events are missing")
+        return events
+
+    async def runs(self, prefix: str = "", limit: int = -1) -> list[RunSummary]:
+        """Newest first."""
+        rows = await self._rows(
+            "SELECT id, kind, status, title, headline, started, usage FROM runs"
+            " WHERE project = ? AND substr(id, 1, ?) = ? ORDER BY position DESC LIMIT ?",
+            self.project,
+            len(prefix),
+            prefix,
+            limit,
+        )
+        return [
+            RunSummary(
+                run_id=run_id,
+                kind=kind,
+                status="interrupted" if status == "running" and self._abandoned(run_id) else status,
+                title=title,
+                headline=headline,
+                started=started,
+                usage=Usage.model_validate_json(usage),
+            )
+            for run_id, kind, status, title, headline, started, usage in rows
+        ]
+
+    async def post(self, run_id: str, letter: Letter) -> None:
+        body = letter.model_dump_json()
+        await self._do(lambda db: db.execute("INSERT INTO inbox (run, body) VALUES (?, ?)", (run_id, body)))
+
+    async def inbox(self, run_id: str) -> dict[int, Letter]:
+        rows = await self._rows("SELECT id, body FROM inbox WHERE run = ? ORDER BY id", run_id)
+        return {number: Letter.model_validate_json(body) for number, body in rows}
+
+    async def discard(self, letter: int) -> None:
+        await self._do(lambda db: db.execute("DELETE FROM inbox WHERE id = ?", (letter,)))
+
+
+class BrokenChain(StorageError):
+    def __init__(self, path: Path, run_id: str, fault: str) -> None:
+        super().__init__(
+            f"The record of run {run_id} in {path} is damaged: {fault}.",
+            "Other runs are not affected. Restore the journal from a backup, or start the run again.",
+        )
+
+
+def _try(lock: FileLock) -> bool:
+    with storing(lock.lock_file):
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            return False
+    return True
+
+
+def _index(db: sqlite3.Connection, run_id: str, event: Event) -> None:
+    if isinstance(event, RunStopped):
+        db.execute(
+            "UPDATE runs SET status = ?, headline = ?, usage = ? WHERE id = ?",
+            (event.status, event.headline, event.usage.model_dump_json(), run_id),
+        )
+    elif isinstance(event, RunResumed):
+        db.execute("UPDATE runs SET status = 'running', headline = '' WHERE id = ?", (run_id,))
