@@ -1,0 +1,1 @@
+"""Templates, and text made safe for them."""

@@ -1,0 +1,34 @@
+"""Prompts and documents are template files beside the code that uses them."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rebut.core.text import fenced, one_line
+from rebut.render import markdown
+
+
+def render(template: str, /, **variables: Any) -> str:
+    """`template` is a path inside the package. A variable that is missing raises."""
+    return _environment().get_template(template).render(variables).strip()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("rebut", ""),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {
+        "fenced": fenced,
+        "line": one_line,
+        "md": markdown.inline,
+        "cell": markdown.cell,
+        "code": markdown.code,
+        "points": markdown.points,
+    }
+    return environment

@@ -1,0 +1,109 @@
+"""Seats on providers' own APIs."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from rebut.core.errors import InputError
+from rebut.core.seat import Traits
+from rebut.core.settings import SeatOptions
+from rebut.seats.api import ApiSeat
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+    from pydantic_ai.models import Model
+
+
+@dataclass(frozen=True)
+class Provider:
+    keys: tuple[str, ...] = ()
+    """The variables that may hold its key. With none, the model library decides."""
+    suggested: str = ""
+    price_list: str = ""
+
+
+PROVIDERS = {
+    "anthropic": Provider(("ANTHROPIC_API_KEY",), "claude-sonnet-5-5"),
+    "openai": Provider(("OPENAI_API_KEY",), "gpt-6.1-terra"),
+    "google": Provider(("GOOGLE_API_KEY", "GEMINI_API_KEY"), "gemini-3.8-flash"),
+    "openrouter": Provider(("OPENROUTER_API_KEY",), "anthropic/claude-sonnet-5.5"),
+    "ollama": Provider(),
+    "openai-chat": Provider(("OPENAI_API_KEY",), price_list="openai"),
+    "openai-responses": Provider(("OPENAI_API_KEY",), price_list="openai"),
+    **dict.fromkeys(("azure", "cerebras", "deepseek", "fireworks", "groq", "mistral", "together"), Provider()),
+}
+
+
+def keys_found() -> dict[str, str]:
+    """A seat to suggest for each key that is set, by the key's variable."""
+    return {
+        variable: f"{kind}:{provider.suggested}"
+        for kind, provider in PROVIDERS.items()
+        for variable in [key for key in provider.keys if os.environ.get(key)][:1]
+        if provider.suggested
+    }
+
+
+class ProviderSeat(ApiSeat):
+    def __init__(self, name: str, options: SeatOptions) -> None:
+        self._kind, _, self._model_name = name.partition(":")
+        if not self._model_name.strip():
+            example = PROVIDERS[self._kind].suggested or "MODEL"
+            raise InputError(f"The seat {name!r} names no model.", f"Write it as {self._kind}:{example}.")
+        super().__init__(name, options, PROVIDERS[self._kind].keys)
+        if self._kind == "ollama":
+            # Ollama drops the start of a prompt that passes its window, silently, so assume its default.
+            length = os.environ.get("OLLAMA_CONTEXT_LENGTH", "")
+            window = int(length) if length.isdecimal() else 4096
+            self.traits = Traits(window=window, small=window <= 8192, concurrency=1)
+        else:
+            known = self._listed_price(0, 0)
+            self.traits = Traits(window=(known and known.model.context_window) or 128_000, tools=True)
+
+    def check(self) -> None:
+        if self.key_variables and not self.key:
+            raise InputError(f"The seat {self.name} has no key.", f"Set {self.key_variables[0]}.")
+
+    def list_price(self, input_tokens: int, output_tokens: int, **cache: int) -> float | None:
+        if self._kind == "ollama":
+            return None if self._model_name.endswith("cloud") else 0
+        known = self._listed_price(input_tokens, output_tokens, **cache)
+        return float(known.total_price) if known else None
+
+    def _listed_price(self, input_tokens: int, output_tokens: int, **cache: int) -> "PriceCalculation | None":
+        from genai_prices import Usage, calc_price
+
+        usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, **cache)
+        try:
+            return calc_price(usage, self._model_name, provider_id=PROVIDERS[self._kind].price_list or self._kind)
+        except (LookupError, ValueError):
+            return None
+
+    @cached_property
+    def _dialect(self) -> str:
+        # Gateways that stand in for OpenAI nearly all speak chat completions, and few speak Responses.
+        host = urlsplit(os.environ.get("OPENAI_BASE_URL", "")).hostname or "api.openai.com"
+        return "openai-chat" if self._kind == "openai" and not host.endswith(".openai.com") else self._kind
+
+    def connect(self) -> "Model":
+        from pydantic_ai.models import infer_model
+        from pydantic_ai.providers import infer_provider_class
+
+        arguments: dict[str, Any] = {"api_key": self.key} if self.key else {}
+        if self._kind == "ollama":
+            arguments["base_url"] = _ollama_address()
+        if self._kind == "openrouter" and (address := os.environ.get("OPENROUTER_BASE_URL")):
+            arguments["base_url"] = address
+        return infer_model(
+            f"{self._dialect}:{self._model_name}",
+            provider_factory=lambda kind: infer_provider_class(kind)(**arguments),
+        )
+
+
+def _ollama_address() -> str:
+    address = os.environ.get("OLLAMA_BASE_URL") or os.environ.get("OLLAMA_HOST") or "127.0.0.1"
+    if "://" not in address:
+        address = f"http://{address}" if urlsplit(f"//{address}").port else f"http://{address}:11434"
+    return address.replace("//0.0.0.0", "//127.0.0.1").rstrip("/").removesuffix("/v1") + "/v1"

@@ -1,0 +1,58 @@
+"""From a seat's name to the seat. Packages add kinds of seat under the entry point `rebut.seats`."""
+
+import dataclasses
+from collections.abc import Callable
+from importlib.metadata import EntryPoint, entry_points
+
+from rebut.core.errors import InputError, RebutError, suggest
+from rebut.core.seat import HOST, Seat
+from rebut.core.secrets import mask
+from rebut.core.settings import SeatOptions
+from rebut.seats.providers import PROVIDERS
+
+GROUP = "rebut.seats"
+
+SeatFactory = Callable[[str, SeatOptions], Seat]
+
+_BUILT_IN = {
+    **dict.fromkeys(PROVIDERS, "rebut.seats.providers:ProviderSeat"),
+    "compat": "rebut.seats.compat:CompatSeat",
+    "local": "rebut.seats.embedded.seat:EmbeddedSeat",
+    HOST: "rebut.seats.host:HostSeat",
+}
+
+
+def build_seat(name: str, options: SeatOptions) -> Seat:
+    factory = _factory(name)
+    try:
+        seat = factory(name, options)
+    except RebutError:
+        raise
+    except Exception as error:
+        raise InputError(f"The seat {mask(name)} could not be set up: {mask(str(error))}") from error
+    chosen = options.model_dump(include={"window", "max_output", "tools", "small", "concurrency"}, exclude_none=True)
+    if "window" in chosen:
+        chosen.setdefault("small", seat.traits.small or chosen["window"] <= 8192)
+    seat.traits = dataclasses.replace(seat.traits, **chosen)
+    return seat
+
+
+def _factory(name: str) -> SeatFactory:
+    kind = name.partition(":")[0]
+    if kind in _BUILT_IN:
+        entry = EntryPoint(kind, _BUILT_IN[kind], GROUP)
+    else:
+        added = entry_points(group=GROUP)
+        if kind not in added.names:
+            raise InputError(
+                f"There is no seat {mask(name)!r}.",
+                f"A seat is written PROVIDER:MODEL, local or host. {suggest(kind, [*_BUILT_IN, *added.names])}",
+            )
+        entry = added[kind]
+    try:
+        factory: SeatFactory = entry.load()
+    except Exception as error:
+        raise InputError(
+            f"The seat {kind!r} could not be loaded from {entry.value}: {error}.", "Reinstall its package."
+        ) from error
+    return factory

@@ -1,0 +1,1 @@
+"""The user's repository: snapshots of it, search in them, and the documents written to it."""

@@ -1,0 +1,120 @@
+"""What seats are shown of the project, and how much of it fits a window."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from pydantic import Field
+
+from rebut.core.records import Record
+from rebut.core.text import counted, estimate_tokens, fenced, listed
+from rebut.workspace.snapshot import Passage, Snapshot
+
+MAX_PASSAGES = 24
+
+_LINE_CHARS = 2000
+_OUTLINE_ENTRIES = 60
+_INSTRUCTION_FILES = ("AGENTS.MD", "CLAUDE.MD")
+
+
+class Material(Record):
+    given: list[Passage] = Field(default=[])
+    """From --context, then the project's instructions for agents."""
+    found: list[Passage] = Field(default=[])
+    """Best first."""
+    outline: str = ""
+    file_count: int = 0
+
+
+@dataclass
+class Fitted:
+    text: str = ""
+    passages: list[Passage] = field(default_factory=list)
+    cut: list[str] = field(default_factory=list)
+    """What was left out of the files that were given."""
+    dropped: list[str] = field(default_factory=list)
+    """The search results that were left out."""
+
+
+def gather_material(snapshot: Snapshot, query: str, context: list[str]) -> Material:
+    at_root = {path.upper(): path for path in snapshot.files if "/" not in path}
+    instructions = [at_root[name] for name in _INSTRUCTION_FILES if name in at_root]
+    distinct = {snapshot.files[path]: path for path in reversed(instructions)}
+    given = list(dict.fromkeys([*context, *reversed(distinct.values())]))
+    found = [p for p in snapshot.search(query, MAX_PASSAGES) if p.path not in {*given, *instructions}]
+    # What a project is for bears on every question, whatever its words.
+    readme = next((path for name, path in sorted(at_root.items()) if re.match(r"README(\.|$)", name)), None)
+    if readme and readme not in given and not any(p.path == readme and p.start_line <= 20 for p in found):
+        found.insert(min(2, len(found)), snapshot.passage(readme, 1, 20))
+    return Material(
+        given=[snapshot.passage(path) for path in given],
+        found=found,
+        outline=outline(sorted(snapshot.files)),
+        file_count=len(snapshot.files),
+    )
+
+
+def outline(paths: list[str], start: int = 0) -> str:
+    """The files, or as deep a summary by folder as stays short."""
+    entries: Counter[str] = Counter()
+    for depth in range(start + 1, start + 9):
+        deeper = Counter("/".join(parts[:depth]) + "/" * (len(parts) > depth) for p in paths if (parts := p.split("/")))
+        if entries and len(deeper) > _OUTLINE_ENTRIES:
+            break
+        entries = deeper
+    names = [f"{name} ({counted(count, 'file')})" if name.endswith("/") else name for name, count in entries.items()]
+    return listed(names, _OUTLINE_ENTRIES)
+
+
+def numbered(passage: Passage) -> str:
+    lines = [
+        f"{number}|{line if len(line) <= _LINE_CHARS else line[:_LINE_CHARS] + ' [line cut]'}"
+        for number, line in enumerate(passage.text.split("\n"), passage.start_line)
+    ]
+    return fenced("\n".join(lines), _span(passage))
+
+
+def fit(material: Material, room: int, room_for_found: int, *, numbers: bool = True) -> Fitted:
+    """Given files share the room fairly, and leave some for search results, which are kept or dropped whole."""
+    show = numbered if numbers else lambda passage: fenced(passage.text, passage.path)
+    fitted = Fitted()
+    sizes = {passage.path: estimate_tokens(show(passage)) for passage in material.given}
+    left = room - min(room // 4, room_for_found, sum(estimate_tokens(show(p)) for p in material.found))
+    shares = {}
+    for done, path in enumerate(sorted(sizes, key=sizes.__getitem__)):
+        shares[path] = min(sizes[path], left // (len(sizes) - done))
+        left -= shares[path]
+    for passage in material.given:
+        kept = passage if shares[passage.path] == sizes[passage.path] else _start_of(passage, shares[passage.path])
+        fitted.passages += [kept] if kept else []
+        if kept != passage:
+            fitted.cut.append(f"{passage.path} lines {kept.end_line + 1 if kept else 1}-{passage.of_lines}")
+        if too_long := [n for n, line in enumerate(passage.text.split("\n"), 1) if len(line) > _LINE_CHARS and numbers]:
+            fitted.cut.append(f"{passage.path} past character {_LINE_CHARS} of line {listed(list(map(str, too_long)))}")
+    left = min(room - sum(shares.values()), room_for_found)
+    for passage in material.found:
+        # Part of the best result is better than none at all.
+        kept = passage if fitted.passages else _start_of(passage, left)
+        if kept and (size := estimate_tokens(show(kept))) <= left:
+            fitted.passages.append(kept)
+            left -= size
+        else:
+            fitted.dropped.append(_span(passage))
+    fitted.text = "\n\n".join(map(show, fitted.passages))
+    return fitted
+
+
+def _start_of(passage: Passage, tokens: int) -> Passage | None:
+    kept = []
+    tokens -= estimate_tokens(_span(passage)) + 6
+    for line in passage.text.split("\n"):
+        if (tokens := tokens - estimate_tokens(line[:_LINE_CHARS]) - 2) < 0:
+            break
+        kept.append(line)
+    return passage.model_copy(update={"text": "\n".join(kept)}) if kept else None
+
+
+def _span(passage: Passage) -> str:
+    if passage.start_line == 1 and passage.end_line == passage.of_lines:
+        return passage.path
+    return f"{passage.path} lines {passage.start_line}-{passage.end_line} of {passage.of_lines}"

@@ -1,0 +1,116 @@
+"""The project as it stood when a run started: masked text, to read and to search."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+from pydantic import Field
+
+from rebut.core.errors import StorageError
+from rebut.core.records import Record, digest
+from rebut.core.text import listed
+from rebut.workspace.capture import Capture
+from rebut.workspace.sources import Sources
+from rebut.workspace.terms import terms_of
+from rebut.workspace.texts import Texts, blob_id
+
+# They match many words and decide nothing.
+_GENERATED = re.compile(
+    r"(?:[.-]lock(?:\.\w+)?|\.min\.\w+|\.map|\.svg|\.sum|\.snap)$|(?:^|/)(?:vendor|dist|node_modules)/"
+)
+_SECONDARY = re.compile(
+    r"(?:^|/)(?:tests?|__tests__|spec|fixtures|examples?|benchmarks?)/|(?:^|/)change(?:log|s)", re.I
+)
+_PASSAGES_PER_FILE = 3
+
+
+class Pin(Record):
+    """Names a snapshot."""
+
+    manifest: str
+    commit: str | None = None
+    project: str
+    skipped: list[str] = Field(default=[])
+    """A line for each reason, naming files."""
+
+
+class Passage(Record):
+    path: str
+    start_line: int
+    text: str
+    of_lines: int
+    """How many lines the whole file has."""
+
+    @property
+    def end_line(self) -> int:
+        return self.start_line + self.text.count("\n")
+
+
+def pin(root: Path, texts: Texts, sources: Sources, ref: str | None) -> Pin:
+    capture = Capture(root, texts, sources.scope)
+    commit = capture.take(ref)
+    given = {name: text.encode() for name, text in sources.context.items()}
+    texts.add((blob_id(data), data) for data in given.values())
+    files = capture.files | {name: blob_id(data) for name, data in given.items()}
+    manifest = json.dumps({"files": files, "skipped": capture.skipped}, sort_keys=True)
+    texts.save_manifest(digest(manifest), manifest)
+    # A file that the user hid is not even named, since records are committed and judges read warnings.
+    skipped = [
+        f"{reason}: {len(paths):,} hidden" if reason.startswith(".") else f"{reason}: {listed(sorted(paths))}"
+        for reason, paths in sorted(capture.skipped.items())
+    ]
+    if sources.withheld:
+        skipped.append(f"in --context: {listed(sources.withheld)}")
+    return Pin(manifest=digest(manifest), commit=commit, project=root.name, skipped=skipped)
+
+
+class Snapshot:
+    def __init__(self, texts: Texts, pinned: Pin) -> None:
+        if (manifest := texts.manifest(pinned.manifest)) is None:
+            raise StorageError(f"The run's snapshot is missing from {texts.path}.", "Restore it, or start a new run.")
+        self._texts = texts
+        self.pin = pinned
+        self.files: dict[str, str] = json.loads(manifest)["files"]
+
+    def lines(self, path: str) -> list[str]:
+        return self._texts.text(self.files[path]).removesuffix("\n").split("\n")
+
+    def passage(self, path: str, first: int = 1, last: int | None = None) -> Passage:
+        lines = self.lines(path)
+        return Passage(path=path, start_line=first, text="\n".join(lines[first - 1 : last]), of_lines=len(lines))
+
+    def resolve(self, cited: str) -> str | None:
+        """The file that a model meant. Only the snapshot's own names can come back, so nothing escapes it."""
+        path = re.sub(r"(?::|#L)\d+(?:[-:]L?\d+)?$", "", cited.strip().strip("`")).replace("\\", "/").removeprefix("./")
+        if cited in self.files or path in self.files:
+            return cited if cited in self.files else path
+        shortened = [
+            name for name in self.files if name.lower().endswith(f"/{path.lower()}") or name.lower() == path.lower()
+        ]
+        return shortened[0] if len(shortened) == 1 else None
+
+    def search(self, query: str, most: int) -> list[Passage]:
+        """Ranked by BM25, lifted by words in the path, and spread over files."""
+        terms = terms_of(query)
+        paths = {blob: path for path, blob in sorted(self.files.items(), reverse=True) if not _GENERATED.search(path)}
+        hits = [
+            (-max(score, 1e-6) * _prominence(paths[blob], terms), paths[blob], first, last)
+            for blob, first, last, score in self._texts.search(terms, set(paths), most * 10)
+        ]
+        # A file that the question names may not hold any of its words.
+        named = {word.rstrip(".") for word in re.findall(r"[\w./-]+\.\w[\w.]*", query)}
+        hits += [(float("-inf"), path, 1, 120) for word in sorted(named)[:8] if (path := self.resolve(word))]
+        taken: Counter[str] = Counter()
+        passages: list[Passage] = []
+        for _, path, first, last in sorted(hits):
+            seen = any(p.path == path and p.start_line <= last and first <= p.end_line for p in passages)
+            if len(passages) < most and taken[path] < _PASSAGES_PER_FILE and not seen:
+                taken[path] += 1
+                passages.append(self.passage(path, first, last))
+        return passages
+
+
+def _prominence(path: str, terms: list[str]) -> float:
+    in_path = sum(term[:5] in path.lower() for term in terms if len(term) > 2)
+    return (1 + 0.3 * min(in_path, 3)) * (0.6 if _SECONDARY.search(path) else 1)
