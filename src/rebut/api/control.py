@@ -1,0 +1,126 @@
+"""Reading, continuing and ending runs."""
+
+from pathlib import Path
+from typing import Any, Unpack
+
+from rebut.api.options import ResumeOptions, as_settings, check_keywords
+from rebut.api.project import find_run, opened
+from rebut.api.start import MAX_OPTION_CHARS, said
+from rebut.core.config import checked_layer
+from rebut.core.errors import InputError, suggest
+from rebut.core.events import Answered
+from rebut.core.results import FINISHED, Result, RunSummary
+from rebut.core.text import one_line
+from rebut.engine.answers import read_answer
+from rebut.engine.driver import Driver
+from rebut.journal.store import AlreadyOwned, Letter
+
+# How long to wait for a run's owner to let go before leaving the matter to it.
+_PATIENCE_SECONDS = 10
+
+Root = str | Path | None
+
+
+async def runs(*, limit: int = 20, root: Root = None) -> list[RunSummary]:
+    """The project's runs, newest first."""
+    async with opened({"root": root}) as driver:
+        return await driver.journal.runs(limit=limit)
+
+
+async def show(run: str, *, root: Root = None) -> Result[Any]:
+    """A run's result as it stands."""
+    async with opened({"root": root}) as driver:
+        return await _current(driver, run)
+
+
+async def documents(run: str, *, root: Root = None) -> dict[str, str]:
+    """The text of each document that a run wrote, by path, as the journal has it."""
+    async with opened({"root": root}) as driver:
+        history = await driver.history((await find_run(driver.journal, run)).run_id)
+        return {wrote.path: wrote.text for wrote in history.documents.values()}
+
+
+async def resume(run: str, **options: Unpack[ResumeOptions]) -> Result[Any]:
+    """Goes on from the journal, repeating no recorded call. New seats retry whatever had failed."""
+    check_keywords(options, ResumeOptions)
+    async with opened(options) as driver:
+        found = await find_run(driver.journal, run)
+        if found.status == "cancelled":
+            raise InputError(f"Run {found.run_id} was cancelled for good.", "Start a new run.")
+        changes = checked_layer(as_settings(options), "the options given")
+        try:
+            return await driver.resume(found.run_id, changes, yes=options.get("yes", False))
+        except AlreadyOwned:
+            raise InputError(
+                f"Run {found.run_id} is running in another process.", "Wait for it, or cancel it."
+            ) from None
+
+
+async def answer(
+    run: str,
+    step: str,
+    text: str | dict[str, Any],
+    *,
+    isolated: bool = False,
+    **options: Unpack[ResumeOptions],
+) -> Result[Any]:
+    """Answers one pending step and goes on. `isolated` says that a host's turn had a context of its own."""
+    check_keywords(options, ResumeOptions)
+    async with opened(options) as driver:
+        run_id = (found := await find_run(driver.journal, run)).run_id
+        history = await driver.history(run_id)
+        queued = {letter.answer.step for letter in (await driver.journal.inbox(run_id)).values() if letter.answer}
+        asked = {each.step: each for each in history.open_questions() if each.step not in queued}
+        budgets = {
+            each.step: each for each in (history.stopped.pending if history.stopped else []) if each.kind == "budget"
+        }
+        if found.status in FINISHED or not (asked or budgets):
+            raise InputError(f"Run {run_id} ({found.status}) is not waiting for an answer.")
+        changes = as_settings(options)
+        if step in budgets:
+            changes["limits"] = changes.get("limits", {}) | read_answer(
+                budgets[step], budgets[step].answer_schema, text
+            )
+        changes = checked_layer(changes, "the options given")
+        if step in asked:
+            value = read_answer(asked[step].pending, asked[step].lenient_schema, text)
+            letter = Letter(answer=Answered(step=step, inputs=asked[step].inputs, value=value, isolated=isolated))
+            await driver.journal.post(run_id, letter)
+        elif step not in budgets:
+            raise InputError(f"Run {run_id} is not waiting on {step!r}.", suggest(step, [*asked, *budgets]))
+        try:
+            return await driver.resume(run_id, changes, yes=options.get("yes", False), patience=_PATIENCE_SECONDS)
+        except AlreadyOwned:
+            return await _current(driver, run_id)
+
+
+async def cancel(run: str, *, reason: str = "", root: Root = None) -> Result[Any]:
+    """Ends a run for good, in whichever process has it."""
+    reason = one_line(said(reason, "reason", 2000)) if reason.strip() else ""
+    async with opened({"root": root}) as driver:
+        found = await find_run(driver.journal, run)
+        if found.status in FINISHED - {"cancelled"}:
+            raise InputError(f"Run {found.run_id} has already finished ({found.status}).")
+        await driver.journal.post(found.run_id, Letter(cancel_reason=reason))
+        try:
+            return await driver.resume(found.run_id, patience=_PATIENCE_SECONDS)
+        except AlreadyOwned:
+            return await _current(driver, found.run_id)
+
+
+async def accept(run: str, *, option: str | None = None, root: Root = None) -> Result[Any]:
+    """Publishes a run's draft. For a debate, `option` records the user's own choice instead."""
+    choice = None if option is None else one_line(said(option, "option", MAX_OPTION_CHARS))
+    async with opened({"root": root}) as driver:
+        found = await find_run(driver.journal, run)
+        if found.status != "completed" or driver.protocols[found.kind].accept is None:
+            raise InputError(f"Run {found.run_id} ({found.kind}, {found.status}) has no draft to accept.")
+        try:
+            return await driver.accept(found.run_id, choice)
+        except AlreadyOwned:
+            raise InputError(f"Run {found.run_id} is in use by another process.", "Try again.") from None
+
+
+async def _current(driver: Driver, run: str) -> Result[Any]:
+    found = await find_run(driver.journal, run)
+    return driver.result(found.run_id, await driver.history(found.run_id), found.status)

@@ -1,0 +1,35 @@
+"""What every API call begins with: the project, its journal, and the run that the user means."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from rebut.api.options import ResumeOptions, seat_objects
+from rebut.core.errors import InputError
+from rebut.core.results import RunSummary
+from rebut.core.text import listed, one_line
+from rebut.engine.driver import Driver
+from rebut.journal.store import Journal
+from rebut.protocols import PROTOCOLS
+from rebut.workspace.project import find_root
+
+
+@asynccontextmanager
+async def opened(options: ResumeOptions) -> AsyncIterator[Driver]:
+    async with Journal(find_root(options.get("root"))) as journal:
+        yield Driver(journal, PROTOCOLS, seat_objects(options), options.get("on_progress"))
+
+
+async def find_run(journal: Journal, name: str) -> RunSummary:
+    """By id, unique prefix or `last`."""
+    name = one_line(name, 100).lower()
+    if name == "last":
+        # After `ask last`, `last` is still the run that was asked about.
+        recent = await journal.runs(limit=200)
+        found = [run for run in recent if run.kind != "ask" or run.status != "completed"][:1]
+    else:
+        found = await journal.runs(name, limit=6) if name else []
+    if len(found) > 1:
+        raise InputError(f"{name!r} could be {listed([run.run_id for run in found])}.", "Give more of the id.")
+    if not found:
+        raise InputError(f"There is no run {name!r} in {journal.root}.", "`rebut runs` lists them.")
+    return found[0]

@@ -1,0 +1,146 @@
+"""Choosing seats, and checking that they work."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import tomlkit
+
+from rebut.core import config
+from rebut.core.errors import RebutError
+from rebut.core.files import write_atomically
+from rebut.core.records import Record
+from rebut.core.results import Progress, Usage
+from rebut.core.seat import HOST, Message, Request, Seat
+from rebut.core.settings import SeatOptions
+from rebut.core.text import counted, read_text
+from rebut.engine.bench import Bench
+from rebut.engine.reading import InvalidReply, read_reply
+from rebut.engine.shape import Shape
+from rebut.journal.store import Journal
+from rebut.seats.registry import build_seat
+from rebut.workspace.project import find_root
+
+_TRIAL_SECONDS = 60
+
+
+class Check(Record):
+    name: str
+    ok: bool
+    detail: str
+
+
+class _Ready(Record):
+    status: Literal["ready"]
+
+
+def init(
+    models: Sequence[str],
+    judges: Sequence[str] = (),
+    *,
+    for_user: bool = False,
+    root: str | Path | None = None,
+) -> Path:
+    """Sets the seats in the project's or the user's settings, and keeps everything else in the file."""
+    project = find_root(root)
+    path = config.user_file() if for_user else project / config.PROJECT_FILE
+    for name in (*models, *judges):
+        build_seat(name, SeatOptions())
+    was_trusted = for_user or config.is_trusted(project, {"models": models} | ({"judges": judges} if judges else {}))
+    config.read_layer(path)
+    document = tomlkit.parse(read_text(path) if path.exists() else "")
+    document["models"] = list(models)
+    if judges:
+        document["judges"] = list(judges)
+    write_atomically(path, tomlkit.dumps(document))
+    # The user typed these seats, but that vouches for nothing else in the file.
+    if was_trusted and not for_user:
+        config.trust(project)
+    return path
+
+
+async def doctor(
+    models: Sequence[str] = (),
+    *,
+    root: str | Path | None = None,
+    trust_project: bool = False,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> list[Check]:
+    """Checks git, the settings and the journal, and makes one small call to each seat."""
+    project = find_root(root)
+    git = "found" if shutil.which("git") else "Not found, so the project is read as a plain folder. Install git."
+    checks = [Check(name="git", ok=git == "found", detail=git), await _journal(project)]
+    try:
+        settings = config.load_settings(project, config.nested({"models": list(models)}), trust_project=trust_project)
+    except RebutError as error:
+        return [*checks, Check(name="settings", ok=False, detail=str(error))]
+    checks.append(Check(name="settings", ok=True, detail="valid"))
+    if not (names := list(models) or settings.all_seats):
+        return [
+            *checks,
+            Check(name="seats", ok=False, detail="None is set. Run `rebut init`, or pass --model."),
+        ]
+
+    def report(doing: str, fraction: float | None) -> None:
+        if on_progress:
+            on_progress(Progress("", "preparing", doing, Usage(), fraction=fraction))
+
+    bench = Bench(settings)
+    try:
+        for name in names:
+            try:
+                bench[name].check()
+                await bench.open(bench[name], report)
+                checks.append(await _try(bench[name]))
+            except RebutError as error:
+                checks.append(Check(name=name, ok=False, detail=str(error)))
+    finally:
+        await bench.close()
+    return checks
+
+
+async def _journal(root: Path) -> Check:
+    try:
+        async with Journal(root) as journal:
+            recent = await journal.runs(limit=100)
+            for run in recent:
+                await journal.events(run.run_id)
+    except RebutError as error:
+        return Check(name="journal", ok=False, detail=str(error))
+    return Check(
+        name="journal",
+        ok=True,
+        detail=f"latest {counted(len(recent), 'run')} intact" if recent else "no runs yet",
+    )
+
+
+async def _try(seat: Seat) -> Check:
+    if seat.name == HOST:
+        return Check(name=HOST, ok=True, detail="nothing to call: whoever runs Rebut answers")
+    shape = Shape.of(_Ready)
+    request = Request(
+        step="doctor",
+        role="doctor",
+        system="Reply with one JSON object.",
+        messages=[Message(role="user", text='Reply with {"status": "ready"}.')],
+        reply_schema=shape.schema,
+        max_output_tokens=min(2000, seat.traits.max_output),
+    )
+    began = time.monotonic()
+    try:
+        reply = await asyncio.wait_for(seat.reply(request), _TRIAL_SECONDS)
+        read_reply(reply.text, shape.lenient)
+    except TimeoutError:
+        return Check(
+            name=seat.name,
+            ok=False,
+            detail=f"No reply in {_TRIAL_SECONDS} s. Check its server and the network.",
+        )
+    except InvalidReply as fault:
+        return Check(name=seat.name, ok=False, detail=f"It answered, but {fault}. Seat a model that can write JSON.")
+    model = f" as {reply.model}" if reply.model else ""
+    unpriced = "; its price is unknown, so --max-cost cannot be used" if seat.price(1, 1) is None else ""
+    return Check(name=seat.name, ok=True, detail=f"answered{model} in {time.monotonic() - began:.1f} s{unpriced}")

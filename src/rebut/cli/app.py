@@ -1,0 +1,54 @@
+"""The commands, in the order and groups in which help shows them."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rebut.cli import manage, setup, start
+from rebut.cli.command import command, state
+
+app = typer.Typer(
+    help="Makes AI agents argue about a decision, and holds them to rules.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_GROUPS: dict[str, list[Callable[..., int | None]]] = {
+    "Start a run": [start.debate],
+    "After a run": [manage.accept, start.ask, manage.runs, manage.show],
+    "Continue or stop": [manage.resume, manage.answer, manage.cancel],
+    "Set up": [setup.init, setup.doctor],
+}
+for group, functions in _GROUPS.items():
+    for function in functions:
+        app.command(rich_help_panel=group)(command(function))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"rebut {version('rebut')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _everywhere(
+    folder: Annotated[
+        Path | None,
+        typer.Option("-C", exists=True, file_okay=False, help="Run as if started in this folder."),
+    ] = None,
+    debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    state.debug = debug
+    if folder:
+        os.chdir(folder)

@@ -1,0 +1,54 @@
+"""The flags of every command that starts or continues a run."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+import typer
+
+from rebut.cli.command import is_interactive
+from rebut.core.errors import InputError
+
+
+def _flag(group: str, name: str, metavar: str | None, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=group, show_default=False)
+
+
+Many = list[str] | None
+
+
+@dataclass
+class ResumeFlags:
+    models: Annotated[Many, _flag("Seats", "--model", "SEAT", "Repeatable; dealt to the roles in order.")] = None
+    judges: Annotated[Many, _flag("Seats", "--judge", "SEAT", "Repeatable. The default is the first model.")] = None
+    roles: Annotated[Many, _flag("Seats", "--role", "ROLE=SEAT", "Seat one role.")] = None
+    max_cost: Annotated[float | None, _flag("Limits", "--max-cost", "USD", "Wait rather than spend more.")] = None
+    max_tokens: Annotated[int | None, _flag("Limits", "--max-tokens", "N", "Input and output, in all.")] = None
+    max_calls: Annotated[int | None, _flag("Limits", "--max-calls", "N", "Model calls, retries included.")] = None
+    timeout: Annotated[float | None, _flag("Limits", "--timeout", "SECONDS", "For each agent's turn.")] = None
+    deadline: Annotated[float | None, _flag("Limits", "--deadline", "SECONDS", "For the whole run.")] = None
+    yes: Annotated[bool, _flag("Mode", "--yes", None, "Take the recommended answer to each approval.")] = False
+    as_json: Annotated[bool, _flag("Mode", "--json", None, "Print one JSON object.")] = False
+
+    @property
+    def may_ask(self) -> bool:
+        return is_interactive() and not (self.as_json or self.yes)
+
+    def options(self) -> dict[str, Any]:
+        """As the API's keyword arguments."""
+        for pair in self.roles or []:
+            if not all(pair.partition("=")):
+                raise InputError(f"--role {pair} is not ROLE=SEAT.", "For example: --role security=local.")
+        roles = dict(pair.split("=", 1) for pair in self.roles or [])
+        return {key: value for key, value in asdict(self).items() if key != "as_json"} | {"roles": roles}
+
+
+@dataclass
+class RunFlags(ResumeFlags):
+    context: Annotated[Many, _flag("Input", "--context", "PATH", "A file or folder to show every seat.")] = None
+    scope: Annotated[Many, _flag("Input", "--scope", "PATH", "Search only here.")] = None
+    constraints: Annotated[Many, _flag("Input", "--constraint", "TEXT", "Something that must hold.")] = None
+    from_: Annotated[str | None, _flag("Input", "--from", "RUN", "Carry over an earlier run's result.")] = None
+    dry_run: Annotated[bool, _flag("Mode", "--dry-run", None, "Show seats, files and cost; call nothing.")] = False
+    trust_project: Annotated[
+        bool, _flag("Mode", "--trust-project", None, "Let this project's rebut.toml name endpoints.")
+    ] = False

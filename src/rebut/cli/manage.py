@@ -1,0 +1,104 @@
+"""Commands that read, continue and end runs."""
+
+import asyncio
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rebut.cli.command import Json, RunName, text_argument
+from rebut.cli.flags import ResumeFlags
+from rebut.core.errors import InputError
+from rebut.core.text import printable, read_text
+
+
+class Format(StrEnum):
+    md = "md"
+    json = "json"
+
+
+def runs(
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many to list.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """List this project's runs, newest first."""
+    from rebut.cli.report import print_runs
+    from rebut.journal.store import Journal
+    from rebut.workspace.project import find_root
+
+    async def newest() -> None:
+        # Straight from the journal: the API would load every protocol first.
+        async with Journal(find_root()) as journal:
+            found = await journal.runs(limit=limit)
+        if as_json:
+            print(json.dumps({"schema_version": 1, "runs": [run.model_dump(mode="json") for run in found]}))
+        else:
+            print_runs(found)
+
+    asyncio.run(newest())
+
+
+def show(
+    run: RunName,
+    format: Annotated[Format, typer.Option(case_sensitive=False, help="The record, or the result object.")] = Format.md,
+    as_json: Json = False,
+) -> None:
+    """Print a run's record, or what it is waiting for."""
+    from rebut.api import control
+    from rebut.cli.report import print_result
+
+    result = asyncio.run(control.show(run))
+    if as_json or format == Format.json or not result.artifacts or result.outcome is None:
+        print_result(result, as_json=as_json or format == Format.json)
+    else:
+        print(printable("\n".join(asyncio.run(control.documents(result.run_id)).values())), end="")
+
+
+def accept(
+    run: RunName,
+    option: Annotated[str | None, typer.Option(metavar="TEXT", help="Record this choice instead.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Publish a draft decision as a numbered record."""
+    from rebut.api import control
+    from rebut.cli.report import print_accepted
+
+    print_accepted(asyncio.run(control.accept(run, option=option)), as_json=as_json)
+
+
+def resume(flags: ResumeFlags, run: RunName) -> int:
+    """Go on with a run that stopped, with other seats or limits if you like."""
+    from rebut.api import control
+    from rebut.cli.session import carry_out
+
+    return carry_out(flags, lambda shared: control.resume(run, **shared))
+
+
+def answer(
+    flags: ResumeFlags,
+    run: RunName,
+    step: Annotated[str, typer.Argument(help="The pending step.")],
+    text: Annotated[str | None, typer.Argument(help="The answer; `-` reads standard input.")] = None,
+    file: Annotated[Path | None, typer.Option(help="Read the answer from this file.")] = None,
+    isolated: Annotated[bool, typer.Option("--isolated", help="A host's turn had a context of its own.")] = False,
+) -> int:
+    """Answer what a run is waiting for, and go on."""
+    from rebut.api import control
+    from rebut.cli.session import carry_out
+
+    if (text is None) == (file is None):
+        raise InputError("Give the answer either as TEXT or with --file.")
+    given = read_text(file) if file and str(file) != "-" else text_argument(text if text is not None else "-")
+    return carry_out(flags, lambda shared: control.answer(run, step, given, isolated=isolated, **shared))
+
+
+def cancel(
+    run: RunName, reason: Annotated[str, typer.Option(help="Kept in the record.")] = "", as_json: Json = False
+) -> None:
+    """End a run for good, even one in another process."""
+    from rebut.api import control
+    from rebut.cli.report import print_result
+
+    print_result(asyncio.run(control.cancel(run, reason=reason)), as_json=as_json)

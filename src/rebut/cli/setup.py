@@ -1,0 +1,64 @@
+"""Commands that set Rebut up."""
+
+import asyncio
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from rebut.cli.command import Json, is_interactive
+from rebut.cli.flags import Many
+from rebut.core.errors import InputError
+
+_LOCAL = "the embedded model: free and private, but small, so only for trying Rebut out"
+
+
+def init(
+    models: Annotated[Many, typer.Option("--model", metavar="SEAT", help="Repeatable.")] = None,
+    judges: Annotated[Many, typer.Option("--judge", metavar="SEAT", help="Repeatable.")] = None,
+    user: Annotated[bool, typer.Option("--user", help="For all your projects, not in rebut.toml.")] = False,
+) -> None:
+    """Choose the seats, and save them."""
+    from rebut.api import setup
+
+    if not models and not is_interactive():
+        found = "; ".join(f"--model {seat} ({why})" for seat, why in offers().items())
+        raise InputError("With no terminal to ask at, name the seats.", f"For example: {found}.")
+    path = setup.init(models or choose_seats(), judges or [], for_user=user)
+    print(f"Saved to {path}. `rebut doctor` tries the seats.")
+
+
+def offers() -> dict[str, str]:
+    from rebut.seats.providers import keys_found
+
+    return {seat: f"{variable} is set" for variable, seat in keys_found().items()} | {"local": _LOCAL}
+
+
+def choose_seats() -> list[str]:
+    seats = offers()
+    print("Which models should argue?", file=sys.stderr)
+    for number, (seat, why) in enumerate(seats.items(), 1):
+        print(f"  {number}  {seat}  ({why})", file=sys.stderr)
+    # The default is the seat that costs nothing, so that a stray Enter spends nothing.
+    reply = typer.prompt("Numbers or seat names, with spaces between", default=str(len(seats)), err=True)
+    numbered = {str(number): seat for number, seat in enumerate(seats, 1)}
+    return [numbered.get(word, word) for word in reply.replace(",", " ").split()] or ["local"]
+
+
+def doctor(
+    models: Annotated[Many, typer.Option("--model", metavar="SEAT", help="Try this seat instead.")] = None,
+    trust_project: Annotated[bool, typer.Option("--trust-project", help="Let rebut.toml name endpoints.")] = False,
+    as_json: Json = False,
+) -> int:
+    """Try each seat with one small call, and say how to mend what fails."""
+    from rebut.api import setup
+    from rebut.cli.live import watching
+
+    with watching() as display:
+        checks = asyncio.run(setup.doctor(models or [], trust_project=trust_project, on_progress=display.update))
+    if as_json:
+        print(json.dumps({"schema_version": 1, "checks": [check.model_dump() for check in checks]}))
+    else:
+        print("\n".join(f"{'ok  ' if check.ok else 'FAIL'}  {check.name}: {check.detail}" for check in checks))
+    return int(not all(check.ok for check in checks))

@@ -1,0 +1,1 @@
+"""The context that protocols run in: steps, turns, waiting, budgets and recovery."""

@@ -1,0 +1,34 @@
+"""Checks an answer against the question that a run is waiting on."""
+
+import json
+import re
+from typing import Any
+
+from rebut.core.errors import InputError
+from rebut.core.results import Pending
+from rebut.core.seat import JsonSchema
+from rebut.core.text import printable
+from rebut.engine.reading import InvalidReply, conform, read_reply
+
+
+def read_answer(pending: Pending, schema: JsonSchema, answer: str | dict[str, Any]) -> dict[str, Any]:
+    """A host answers in JSON. A person may also write the first field's value, then a colon and the second's."""
+    text = answer if isinstance(answer, str) else json.dumps(answer)
+    try:
+        if pending.kind == "turn" or text.lstrip().startswith(("{", "```")):
+            value = read_reply(text, schema)
+        else:
+            value = conform(_typed_by_hand(printable(text).strip(), schema), schema)
+        if pending.kind == "recovery" and value["option"] in ("C", "D") and not value["text"]:
+            raise InvalidReply(f'option {value["option"]} needs its text, as "{value["option"]}: your text"')
+    except InvalidReply as fault:
+        raise InputError(
+            f"The answer to {pending.step} cannot be used: {fault}.", "The run is still waiting."
+        ) from None
+    return value
+
+
+def _typed_by_hand(text: str, schema: JsonSchema) -> dict[str, str]:
+    fields = list(schema["properties"])
+    parts = re.split(r"\s*[:.)]\s*|\s+", text, maxsplit=1) if len(fields) > 1 else [text.removeprefix("$")]
+    return dict(zip(fields, parts, strict=False))

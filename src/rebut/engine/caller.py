@@ -1,0 +1,100 @@
+"""One call to a seat: queued, reserved, timed and recorded."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from rebut.core.errors import SeatError
+from rebut.core.events import CallFailed, CallReplied, CallStarted
+from rebut.core.seat import Reply, Request, Seat
+from rebut.core.secrets import mask
+from rebut.core.settings import Limits
+from rebut.core.text import one_line, printable
+from rebut.engine.bench import Bench
+from rebut.engine.budget import Budget
+from rebut.engine.clock import ActiveClock
+from rebut.engine.log import Log
+from rebut.engine.reading import MAX_REPLY_CHARS, InvalidReply
+
+Reader = Callable[[Reply], dict[str, Any] | None]
+
+# Writing a prompt to a provider's cache costs this much more than sending it.
+_CACHE_WRITE_MARKUP = 1.25
+
+
+class PastDeadline(Exception):
+    pass
+
+
+class Caller:
+    def __init__(self, log: Log, bench: Bench, limits: Limits) -> None:
+        self.log, self.bench, self.limits = log, bench, limits
+        self._budget = Budget(log.history, limits)
+        self._clock = ActiveClock(log.history.active_seconds)
+
+    def time_left(self) -> float:
+        return (self.limits.deadline or float("inf")) - self._clock.now()
+
+    async def call(
+        self, seat: Seat, request: Request, inputs: str, read: Reader, seconds: float, bounded: bool
+    ) -> None:
+        """Ends with a `CallReplied` or a `CallFailed` in the history. `bounded` calls obey the run's deadline."""
+        await self.bench.open(seat, lambda doing, done: self.log.report("preparing", doing, fraction=done))
+        input_tokens = most_input_tokens(request)
+        cost = seat.price(int(input_tokens * _CACHE_WRITE_MARKUP), request.max_output_tokens)
+        tokens = input_tokens + request.max_output_tokens
+        async with self.bench.limiter(seat), self._budget.reserve(tokens, cost):
+            if seat.name in self.bench.out_of_order:
+                raise self.bench.out_of_order[seat.name]
+            if bounded and (seconds := min(seconds, self.time_left())) <= 0:
+                raise PastDeadline
+            call: dict[str, Any] = {
+                "step": request.step,
+                "inputs": inputs,
+                "role": request.role,
+                "seat": seat.name,
+            }
+            call["number"] = len(self.log.history.calls)
+            await self.log.record(CallStarted(**call, request=request, reserved_tokens=tokens, reserved_cost=cost))
+            self.log.report("speaking", seat.name, step=request.step, role=request.role)
+            began = self._clock.now()
+            answer = await self._clock.within(seconds, _attempt(seat, request))
+            call |= {"clock": self._clock.now(), "seconds": self._clock.now() - began}
+            ending = _ending(call, answer, read)
+            await self.log.record(ending)
+        news = ending.fault or ("read the project" if isinstance(answer, Reply) and answer.tool_calls else "answered")
+        self.log.report("trouble" if ending.fault else "spoke", news, step=request.step, role=request.role)
+
+
+def most_input_tokens(request: Request) -> int:
+    """An upper bound in practice: two bytes a token, and what providers add for schemas and tools."""
+    extras = [request.reply_schema, *(tool.model_dump() for tool in request.tools)]
+    extras += [call.model_dump() for message in request.messages for call in message.tool_calls]
+    return len((request.prompt + json.dumps(extras)).encode()) // 2 + (600 if request.tools else 200)
+
+
+async def _attempt(seat: Seat, request: Request) -> Reply | SeatError:
+    try:
+        return await seat.reply(request)
+    except SeatError as error:
+        return error
+    except (ConnectionError, TimeoutError) as error:
+        return SeatError(f"It could not be reached ({error!r}).", fault="transient")
+
+
+def _ending(call: dict[str, Any], answer: Reply | SeatError | None, read: Reader) -> CallReplied | CallFailed:
+    if answer is None:
+        return CallFailed(**call, cause="timeout", recovery="E1", fault=f"no reply after {call['seconds']:.0f} s")
+    if isinstance(answer, SeatError):
+        return CallFailed(
+            **call,
+            cause=answer.fault,
+            recovery="E1" if answer.fault == "transient" else "E2",
+            fault=one_line(mask(str(answer))),
+            retry_after=answer.retry_after,
+        )
+    stored = answer.model_copy(update={"text": mask(printable(answer.text[:MAX_REPLY_CHARS]))})
+    try:
+        return CallReplied(**call, reply=stored, value=read(answer))
+    except InvalidReply as fault:
+        return CallReplied(**call, reply=stored, recovery="E2", fault=one_line(mask(str(fault))))

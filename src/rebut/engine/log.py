@@ -1,0 +1,69 @@
+"""A run's connection to the journal: what was recorded is returned, and what is new is recorded."""
+
+from collections.abc import Awaitable, Callable
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from rebut.core import events as e
+from rebut.core.records import fingerprint
+from rebut.core.results import Pending, Progress
+from rebut.core.seat import JsonSchema
+from rebut.core.text import printable
+from rebut.journal.history import History
+from rebut.journal.store import Journal, Ownership
+
+T = TypeVar("T")
+
+OnProgress = Callable[[Progress], None]
+
+
+class Parked(Exception):
+    """A branch can go no further until these are answered."""
+
+    def __init__(self, pending: list[Pending]) -> None:
+        self.pending = pending
+
+
+class Log:
+    def __init__(self, journal: Journal, owner: Ownership, history: History, on_progress: OnProgress | None) -> None:
+        self.journal, self.history = journal, history
+        self.run_id = owner.run_id
+        self._owner, self._on_progress = owner, on_progress
+
+    async def record(self, event: e.Event) -> None:
+        # Added first: parallel branches must see it at once, and an interrupted append still lands.
+        self.history.add(event)
+        await self.journal.append(self._owner, event)
+
+    def report(self, what: Any, text: str, *, step: str = "", role: str = "", fraction: float | None = None) -> None:
+        if self._on_progress:
+            self._on_progress(Progress(self.run_id, what, text, self.history.usage, step, role, fraction))
+
+    async def step(self, name: str, inputs: Any, returns: type[T], work: Callable[[], Awaitable[T]]) -> T:
+        """Does `work` once for these inputs. Its value always comes back through JSON, as it does on replay."""
+        key = (name, fingerprint(inputs))
+        adapter: TypeAdapter[T] = _adapter(returns)  # type: ignore[arg-type]
+        if key not in self.history.steps:
+            value = adapter.dump_python(await work(), mode="json")
+            await self.record(e.StepDone(step=name, inputs=key[1], value=value))
+        return adapter.validate_python(self.history.steps[key].value)
+
+    async def wait(self, pending: Pending, inputs: Any, lenient: JsonSchema) -> e.Answered:
+        """The answer, if it has been given. Otherwise parks this branch."""
+        key = (pending.step, fingerprint(inputs))
+        if key in self.history.answers:
+            return self.history.answers[key]
+        if key not in self.history.asked:
+            await self.record(e.Asked(step=key[0], inputs=key[1], pending=pending, lenient_schema=lenient))
+        raise Parked([self.history.asked[key].pending])
+
+    async def warn(self, text: str) -> None:
+        if printable(text) not in self.history.warnings:
+            await self.record(e.Warned(text=printable(text)))
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

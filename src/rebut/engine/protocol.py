@@ -1,0 +1,60 @@
+"""What the engine needs to know about a kind of run."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import Field
+
+from rebut.core.envelope import Envelope
+from rebut.core.records import Record
+from rebut.core.results import Outcome
+from rebut.core.settings import Limits, Settings
+from rebut.engine.run import Run
+from rebut.workspace.sources import Sources
+
+
+class Brief(Record):
+    """A protocol's typed input."""
+
+    request: str
+    constraints: list[str] = Field(default=[])
+    sources: Sources = Sources()
+    inherited: Envelope | None = None
+    """What --from handed over."""
+
+    @property
+    def query(self) -> str:
+        """What to search the project for."""
+        return " ".join([self.request, *self.constraints])
+
+
+@dataclass(frozen=True)
+class Forecast:
+    seats: dict[str, str]
+    fewest_calls: int
+    most_calls: int
+    """Without retries and tool turns."""
+
+
+BriefT = TypeVar("BriefT", bound=Brief)
+OutcomeT = TypeVar("OutcomeT", bound=Outcome)
+
+
+@dataclass(frozen=True)
+class Protocol(Generic[BriefT, OutcomeT]):
+    kind: str
+    brief: type[BriefT]
+    outcome: type[OutcomeT]
+    run: Callable[[Run, BriefT], Awaitable[OutcomeT]]
+    forecast: Callable[[Settings, BriefT], Forecast]
+    caps: Limits
+    """The budget and deadline when the user sets none."""
+    accept: Callable[[Run, OutcomeT, str | None], Awaitable[OutcomeT]] | None = None
+    """Publishes a finished run's draft, with the user's own choice if they made one."""
+
+    def limits(self, settings: Settings) -> Limits:
+        return self.caps.model_copy(update=settings.limits.model_dump(exclude_none=True))
+
+
+Registry = Mapping[str, Protocol[Any, Any]]

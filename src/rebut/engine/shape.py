@@ -1,0 +1,106 @@
+"""The JSON Schema of a reply, derived from its class and narrowed for one turn."""
+
+import copy
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import Field
+
+from rebut.core.records import Record
+from rebut.core.seat import JsonSchema
+
+ReplyT = TypeVar("ReplyT", bound=Record, covariant=True)
+
+Text = Annotated[str, Field(min_length=1)]
+Phrase = Annotated[str, Field(min_length=1, max_length=160)]
+
+
+@dataclass(frozen=True)
+class Shape(Generic[ReplyT]):
+    """Paths are field names joined by dots; a list's name stands for its items when more follows."""
+
+    reply: type[ReplyT]
+    lenient: JsonSchema
+    """Still has each field's default, which stands in for a field that a reply leaves out."""
+
+    @staticmethod
+    def of(reply: type[ReplyT]) -> "Shape[ReplyT]":
+        return Shape(reply, _inlined(reply))
+
+    def where(self, path: str, **keywords: Any) -> "Shape[ReplyT]":
+        schema = copy.deepcopy(self.lenient)
+        _at(schema, path).update(keywords)
+        return Shape(self.reply, schema)
+
+    def keyed(self, path: str, keys: list[str]) -> "Shape[ReplyT]":
+        """Gives a dictionary exactly these keys."""
+        value = _at(self.lenient, path)["additionalProperties"]
+        return self.where(path, properties={key: copy.deepcopy(value) for key in keys}, additionalProperties=False)
+
+    def without(self, *paths: str) -> "Shape[ReplyT]":
+        """Fields that this turn does not ask for. Each must have a default."""
+        schema = copy.deepcopy(self.lenient)
+        for path in paths:
+            parent, _, name = path.rpartition(".")
+            _fields(_at(schema, parent)).pop(name, None)
+        return Shape(self.reply, schema)
+
+    def brief(self, most: int = 1) -> "Shape[ReplyT]":
+        """With short lists, for a small model."""
+        schema = copy.deepcopy(self.lenient)
+        for field in schema["properties"].values():
+            if field["type"] == "array":
+                field["maxItems"] = max(field.get("minItems", 0), min(most, field.get("maxItems", most)))
+        return Shape(self.reply, schema)
+
+    @property
+    def schema(self) -> JsonSchema:
+        """Strict, as providers want it: every field is required and no other is allowed."""
+        shared: dict[str, JsonSchema] = {}
+        schema = _strict(self.lenient, shared)
+        return schema | {"$defs": shared} if shared else schema
+
+
+def _fields(schema: JsonSchema) -> dict[str, JsonSchema]:
+    holder = schema.get("items") or schema.get("additionalProperties") or schema
+    fields: dict[str, JsonSchema] = holder["properties"]
+    return fields
+
+
+def _at(schema: JsonSchema, path: str) -> JsonSchema:
+    for name in filter(None, path.split(".")):
+        schema = _fields(schema)[name]
+    return schema
+
+
+@cache
+def _inlined(reply: type[Record]) -> JsonSchema:
+    whole = reply.model_json_schema()
+
+    def inline(schema: JsonSchema) -> JsonSchema:
+        if "$ref" in schema:
+            schema = whole["$defs"][schema["$ref"].rpartition("/")[2]] | schema
+        flat = {key: value for key, value in schema.items() if key not in ("$ref", "$defs", "title", "description")}
+        if "const" in flat:
+            flat["enum"] = [flat.pop("const")]
+        if "properties" in flat:
+            flat["properties"] = {name: inline(field) for name, field in flat["properties"].items()}
+        return flat | {key: inline(flat[key]) for key in ("items", "additionalProperties") if flat.get(key)}
+
+    return inline(whole)
+
+
+def _strict(schema: JsonSchema, shared: dict[str, JsonSchema]) -> JsonSchema:
+    strict = {"type": schema["type"]} | {key: value for key, value in schema.items() if key != "default"}
+    if "items" in strict:
+        strict["items"] = _strict(strict["items"], shared)
+    if "properties" in strict:
+        fields = {name: _strict(field, shared) for name, field in strict["properties"].items()}
+        first = next(iter(fields.values()), {})
+        if len(fields) > 1 and "properties" in first and all(field == first for field in fields.values()):
+            # Said once, a score card costs a third of the tokens.
+            shared[name := f"entry{len(shared) or ''}"] = first
+            fields = {key: {"$ref": f"#/$defs/{name}"} for key in fields}
+        strict |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+    return strict

@@ -1,0 +1,222 @@
+"""Takes one turn to its end: tool calls, retries (E1), corrections and fallback seats (E2).
+
+What to do next is always worked out from the turn's recorded calls, so a resumed turn carries on where it was.
+"""
+
+import asyncio
+import json
+import random
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+
+from rebut.core.errors import SeatError
+from rebut.core.events import CallFailed, CallReplied
+from rebut.core.records import Record
+from rebut.core.results import Pending
+from rebut.core.seat import HOST, Message, Reply, Request, Seat, ToolCall
+from rebut.core.text import estimate_tokens, listed
+from rebut.engine.caller import Caller, PastDeadline
+from rebut.engine.reading import InvalidReply, read_reply
+from rebut.engine.turn import Composed, Turn, compose, reply_room
+from rebut.render.templates import render
+from rebut.workspace.tools import READ_TOOLS
+
+RETRIES = 3
+CORRECTIONS = 2
+TOOL_TURNS = 5
+TOOL_CALLS_PER_TURN = 6
+BACKOFF_SECONDS = 1.0
+LONGEST_RETRY_AFTER = 300
+
+Ending = CallReplied | CallFailed
+UseTool = Callable[[str, ToolCall], Awaitable[str]]
+
+
+class Heard(Record):
+    """How a turn ended: with a value, or with the reason for its absence."""
+
+    seat: str
+    model: str = ""
+    value: dict[str, Any] | None = None
+    reason: str = ""
+    out_of_time: bool = False
+
+
+@dataclass
+class Speaker:
+    caller: Caller
+    use_tool: UseTool
+    turn: Turn[Any]
+    step: str
+    note: str = ""
+    bounded: bool = True
+
+    async def speak(self) -> Heard:
+        if heard := self._recorded():
+            return heard
+        settings = self.caller.bench.settings
+        absences: list[Heard] = []
+        for name in settings.with_fallbacks(settings.seat_for(self.turn.role, self.turn.place)):
+            seat = self.caller.bench[name]
+            heard = await (self._from_host(seat) if name == HOST else self._from_model(seat))
+            if heard.value is not None:
+                if absences:
+                    await self.caller.log.warn(f"{name} stood in as {self.turn.role}. {absences[0].reason}")
+                return heard
+            absences.append(heard)
+        return absences[-1].model_copy(update={"reason": " Then ".join(each.reason for each in absences)})
+
+    @property
+    def _endings(self) -> list[Ending]:
+        return self.caller.log.history.turns[self.step, self.turn.inputs]
+
+    def _recorded(self) -> Heard | None:
+        """A valid reply stands even if its seat has since been replaced."""
+        for call in self._endings:
+            if isinstance(call, CallReplied) and call.value is not None:
+                return Heard(seat=call.seat, model=call.reply.model, value=call.value)
+        hosted = self.caller.log.history.answer_to(self.step, self.turn.inputs)
+        return Heard(seat=HOST, value=hosted.value) if hosted else None
+
+    async def _compose(self, seat: Seat, shrunk: int = 0) -> Composed:
+        settings = self.caller.bench.settings
+        composed = compose(
+            self.turn,
+            seat.traits,
+            language=settings.language,
+            passage_tokens=settings.limits.passage_tokens,
+            note=self.note,
+            shrunk=shrunk,
+        )
+        if composed.fitted.cut:
+            await self.caller.log.warn(f"Left out to fit {seat.name}: {listed(composed.fitted.cut, 20)}.")
+        if composed.fitted.dropped and (seat.traits.small or shrunk):
+            shown = list(dict.fromkeys(passage.path for passage in composed.fitted.passages))
+            await self.caller.log.warn(
+                f"{seat.name} had room for passages from {listed(shown) or 'no file'}; the rest was left out."
+            )
+        return composed
+
+    async def _from_host(self, seat: Seat) -> Heard:
+        composed = await self._compose(seat)
+        shape = self.turn.shape_for(seat.traits)
+        prompt = "\n\n".join([composed.system, composed.shared, composed.task])
+        pending = Pending(step=self.step, kind="turn", prompt=prompt, answer_schema=shape.schema)
+        answer = await self.caller.log.wait(pending, self.turn.inputs, shape.lenient)
+        return Heard(seat=HOST, value=answer.value)
+
+    async def _from_model(self, seat: Seat) -> Heard:
+        timeout = self.caller.limits.timeout
+        while True:
+            past = [call for call in self._endings if call.seat == seat.name]
+            await self._pass_on_notices(seat, past)
+            if heard := self._recorded():
+                return heard
+            if reason := _given_up(past):
+                if _causes(past, "fatal"):
+                    self.caller.bench.out_of_order[seat.name] = SeatError(past[-1].fault)
+                return Heard(seat=seat.name, reason=f"{seat.name}: {reason}")
+            if self.bounded and self.caller.time_left() <= 0:
+                return _past_deadline(seat)
+            if (seconds := timeout - sum(call.seconds for call in past)) <= 0:
+                return Heard(seat=seat.name, reason=f"{seat.name} timed out after {timeout:g} s.", out_of_time=True)
+            if past and isinstance(last := past[-1], CallFailed) and last.cause == "transient":
+                backoff = BACKOFF_SECONDS * 2 ** (_causes(past, "transient") - 1) * random.uniform(1, 1.25)
+                await asyncio.sleep(backoff if last.retry_after is None else last.retry_after)
+            try:
+                request = await self._request(seat, past)
+                read = partial(_read, request, self.turn.shape_for(seat.traits).lenient)
+                await self.caller.call(seat, request, self.turn.inputs, read, seconds, self.bounded)
+            except PastDeadline:
+                return _past_deadline(seat)
+            except SeatError as error:
+                return Heard(seat=seat.name, reason=f"{seat.name}: {error}")
+
+    async def _pass_on_notices(self, seat: Seat, past: list[Ending]) -> None:
+        for call in past:
+            for notice in call.reply.notices if isinstance(call, CallReplied) else ():
+                await self.caller.log.warn(f"{seat.name} {notice}")
+
+    async def _request(self, seat: Seat, past: list[Ending]) -> Request:
+        traits = seat.traits
+        composed = await self._compose(seat, shrunk=_causes(past, "too_long"))
+        if composed.tokens > traits.window:
+            raise SeatError(
+                f"The prompt needs about {composed.tokens:,} tokens and its window holds {traits.window:,}.",
+                "Shorten the request, raise the seat's window in settings, or seat another model.",
+            )
+        schema = self.turn.shape_for(traits).schema
+        messages = [
+            Message(role="user", text=composed.shared, shared=True),
+            Message(role="user", text=composed.task),
+        ]
+        replies = [call for call in past if isinstance(call, CallReplied)]
+        explored = [call for call in replies if call.reply.tool_calls and not call.fault] if composed.tools else []
+        room = traits.window - composed.tokens - reply_room(traits)
+        for number, call in enumerate(explored, 1):
+            messages.append(Message(role="assistant", tool_calls=call.reply.tool_calls, state=call.reply.state))
+            for position, asked in enumerate(call.reply.tool_calls, 1):
+                result = "Error: too many calls at once."
+                if position <= TOOL_CALLS_PER_TURN:
+                    result = await self.use_tool(f"{self.step}/tool-{number}.{position}", asked)
+                room -= estimate_tokens(result)
+                messages.append(
+                    Message(role="tool", text=result if room > 0 else "Error: no room left.", answers=asked)
+                )
+        if replies and (last := replies[-1]).fault:
+            messages += _correction(last, None if traits.small else schema)
+        # Reasoning counts against the limit, so a reply that was cut off gets more room.
+        cut_off = sum(call.reply.finish == "cut_off" for call in replies)
+        return Request(
+            step=self.step,
+            role=self.turn.role,
+            system=composed.system,
+            messages=messages,
+            reply_schema=schema,
+            max_output_tokens=min(reply_room(traits) * 2**cut_off, max(reply_room(traits), traits.window // 2)),
+            tools=READ_TOOLS if composed.tools else [],
+            may_use_tools=len(explored) < TOOL_TURNS and room > 0,
+        )
+
+
+def _past_deadline(seat: Seat) -> Heard:
+    return Heard(seat=seat.name, reason=f"{seat.name} had not answered by the deadline.", out_of_time=True)
+
+
+def _read(request: Request, schema: dict[str, Any], reply: Reply) -> dict[str, Any] | None:
+    if reply.finish != "complete":
+        raise InvalidReply("the reply was cut off" if reply.finish == "cut_off" else "the model refused to reply")
+    if not reply.tool_calls:
+        return read_reply(reply.text, schema)
+    if not (request.tools and request.may_use_tools):
+        raise InvalidReply("the reply calls a tool, and no more tool calls are allowed")
+    return None
+
+
+def _correction(call: CallReplied, schema: dict[str, Any] | None) -> list[Message]:
+    cut_off = call.reply.finish == "cut_off"
+    wanted = json.dumps(schema, ensure_ascii=False, separators=(",", ":")) if schema else ""
+    text = render("engine/prompts/correction.md", fault=call.fault, cut_off=cut_off, schema=wanted)
+    said = call.reply.text.strip()[: 300 if cut_off else 12_000] or "(nothing)"
+    return [Message(role="assistant", text=said), Message(role="user", text=text)]
+
+
+def _causes(past: list[Ending], cause: str) -> int:
+    return sum(isinstance(call, CallFailed) and call.cause == cause for call in past)
+
+
+def _given_up(past: list[Ending]) -> str | None:
+    if not past:
+        return None
+    last = past[-1]
+    if isinstance(last, CallReplied):
+        invalid = sum(isinstance(call, CallReplied) and bool(call.fault) for call in past)
+        return f"No valid reply in {invalid} tries: {last.fault}." if invalid > CORRECTIONS else None
+    if (last.retry_after or 0) > LONGEST_RETRY_AFTER:
+        reset = datetime.now(UTC) + timedelta(seconds=min(last.retry_after or 0, 10**8))
+        return f"{last.fault} The limit resets at {reset:%Y-%m-%d %H:%M} UTC."
+    spent = _causes(past, "fatal") or _causes(past, "transient") > RETRIES or _causes(past, "too_long") > CORRECTIONS
+    return last.fault if spent else None

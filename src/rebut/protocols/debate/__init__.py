@@ -1,0 +1,1 @@
+"""The scored debate, for choosing between options."""

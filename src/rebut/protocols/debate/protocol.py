@@ -1,0 +1,256 @@
+"""Frame, seat, argue, score, decide, record."""
+
+from rebut.core.envelope import Envelope, Origin, Payload
+from rebut.core.results import Absence
+from rebut.core.settings import Limits, Settings
+from rebut.core.text import folded, one_line, slug
+from rebut.engine.protocol import Forecast, Protocol
+from rebut.engine.run import Run
+from rebut.engine.waves import Said
+from rebut.protocols.debate.judging import judge
+from rebut.protocols.debate.outcome import MAX_OPTIONS, Argument, DebateBrief, Decision, Question
+from rebut.protocols.debate.record import record
+from rebut.protocols.debate.replies import HYBRID, Case
+from rebut.protocols.debate.scoring import Verdict, decide
+from rebut.protocols.debate.turns import Turns
+from rebut.workspace.material import Material
+
+QUORUM = 2
+
+_DECLINED = {
+    "too_vague": "the question is too vague to decide",
+    "lacks_context": "the question lacks the context needed to decide it",
+    "could_not_read": "the project's files could not be read",
+}
+
+
+class Inconclusive(Exception):
+    def __init__(self, reason: str, missing: list[str] | None = None, sharper_question: str = "") -> None:
+        self.fields = {"reason": reason, "missing": missing or [], "sharper_question": sharper_question}
+
+
+async def debate(run: Run, brief: DebateBrief) -> Decision:
+    material = await run.ground(brief.query)
+    question = as_asked(brief, run.amendments)
+    absent: list[Absence] = []
+    arguments: list[Argument] = []
+    try:
+        question = await frame(run, question, material, absent)
+        turns = Turns.about(question, material, run.settings)
+        arguments = await hear(run, turns, absent)
+        arguments = await rebut(run, turns, arguments, absent)
+        arguments += await advocate(run, turns, brief.options, arguments, absent)
+        passes, judges = await judge(run, turns, arguments, absent)
+        if not passes:
+            raise Inconclusive("no judge scored every argument")
+        choices = {argument.role: argument.recommendation for argument in arguments}
+        verdict = decide(choices, passes, run.settings.debate.weights, run.settings.debate.close_margin)
+        decision = await write_up(run, turns, arguments, verdict, absent)
+        decision = decision.model_copy(update={"judges": judges})
+    except Inconclusive as stop:
+        decision = Decision(question=question, arguments=arguments).model_copy(update=stop.fields)
+    decision = await file(run, decision, absent)
+    return await accept(run, decision, None, unattended=True) if run.yes and decision.decision else decision
+
+
+def as_asked(brief: DebateBrief, amendments: list[str]) -> Question:
+    inherited = brief.inherited.payload.constraints if brief.inherited else []
+    return Question(
+        text=brief.request,
+        topic=brief.topic,
+        options=brief.options,
+        constraints=_distinct([*inherited, *brief.constraints, *amendments]),
+        inherited=brief.inherited,
+    )
+
+
+async def frame(run: Run, question: Question, material: Material, absent: list[Absence]) -> Question:
+    if question.topic and len(question.options) >= 2:
+        return question
+    turn = Turns.about(question, material, run.settings).frame()
+    wave = await run.ask("frame", [turn], enough=1, impact="The debate cannot start without a topic and options.")
+    absent += wave.absent
+    if (framing := wave.reply) is None and len(question.options) >= 2:
+        await run.warn("The question was not framed, so the architecture panel sat.")
+        return question.model_copy(update={"topic": "architecture"})
+    if framing is None:
+        raise Inconclusive("the question was not framed", ["The options to choose between (--option)."])
+    options = _distinct([*question.options, *map(one_line, framing.options)])[:MAX_OPTIONS]
+    if framing.clarity != "clear" or len(options) < 2:
+        missing = framing.missing or ["The options to choose between (--option), and what limits them (--constraint)."]
+        raise Inconclusive(_DECLINED.get(framing.clarity, _DECLINED["too_vague"]), missing, framing.question)
+    return Question(
+        text=question.text,
+        restated=framing.question if folded(framing.question) != folded(question.text) else "",
+        topic=question.topic or framing.topic,
+        options=options,
+        requirements=framing.requirements,
+        constraints=_distinct([*question.constraints, *framing.constraints]),
+        trade_offs=framing.trade_offs,
+        inherited=question.inherited,
+    )
+
+
+async def hear(run: Run, turns: Turns, absent: list[Absence]) -> list[Argument]:
+    """The first round is blind: no turn is shown another's."""
+    impact = f"A debate needs at least {QUORUM} arguments; with fewer it is inconclusive."
+    wave = await run.ask("argue", [turns.argue(role) for role in turns.panel], enough=QUORUM, impact=impact)
+    declined = [said for said in wave.said if said.reply.standing != "decided"]
+    absent += wave.absent + [_abstention(said) for said in declined]
+    arguments = [await entered(run, said, said.turn.role) for said in wave.said if said not in declined]
+    if len(arguments) >= QUORUM:
+        return arguments
+    if not declined:
+        raise Inconclusive(f"fewer than {QUORUM} arguments were made")
+    sharper = next((said.reply.sharper_question for said in declined if said.reply.sharper_question), "")
+    raise Inconclusive(_DECLINED[declined[0].reply.standing], _distinct([s.reply.missing for s in declined]), sharper)
+
+
+async def rebut(run: Run, turns: Turns, arguments: list[Argument], absent: list[Absence]) -> list[Argument]:
+    """An agent that misses a round stands by what it last said."""
+    for number in range(2, run.settings.debate.rounds + 1):
+        if len({argument.recommendation for argument in arguments}) == 1:
+            break
+        due = [turns.rebut(number, own, [other for other in arguments if other is not own]) for own in arguments]
+        wave = await run.ask(f"rebut/{number}", due)
+        missed = wave.absent + [_abstention(said) for said in wave.said if said.reply.standing != "decided"]
+        absent += [Absence(role=each.role, reason=f"In round {number}: {each.reason}") for each in missed]
+        latest = {argument.role: argument for argument in arguments}
+        for said in wave.said:
+            if said.reply.standing == "decided":
+                latest[said.turn.role] = await entered(run, said, said.turn.role, latest[said.turn.role])
+        arguments = list(latest.values())
+    return arguments
+
+
+async def advocate(
+    run: Run, turns: Turns, listed: list[str], arguments: list[Argument], absent: list[Absence]
+) -> list[Argument]:
+    """Gives each option that the user listed and nobody chose its best case."""
+    unargued = [option for option in listed if all(argument.recommendation != option for argument in arguments)]
+    if not unargued:
+        return []
+    wave = await run.ask("advocate", [turns.advocate(number, option) for number, option in enumerate(unargued, 1)])
+    absent += wave.absent
+    return [await entered(run, said, said.turn.step.replace("/", "-")) for said in wave.said]
+
+
+async def entered(run: Run, said: Said[Case], role: str, earlier: Argument | None = None) -> Argument:
+    """Checks a case's quotes and sends it to the judges."""
+    case = said.reply
+    argument = Argument(
+        **case.model_dump(include={"recommendation", "deciding_factor", "rationale", "pros", "cons", "response"}),
+        alternatives=[each for each in case.alternatives if each.option != case.recommendation],
+        evidence=await run.check(f"{said.turn.step}/evidence", case.evidence),
+        role=role,
+        seat=said.seat,
+        assigned=said.turn.role == "advocate",
+    )
+    if earlier and earlier.recommendation != case.recommendation:
+        argument = argument.model_copy(
+            update={"changed_from": earlier.recommendation, "what_changed": case.what_changed}
+        )
+    elif earlier:
+        argument = argument.model_copy(update=earlier.model_dump(include={"changed_from", "what_changed"}))
+    payload = Payload(summary=case.rationale, key_decisions=[case.recommendation], kind="ARGUMENT")
+    origin = Origin(wizard="debate", step=said.turn.step)
+    await run.send(said.turn.step, Envelope(sender=role, to="judge", type="handoff", context=origin, payload=payload))
+    return argument
+
+
+async def write_up(
+    run: Run, turns: Turns, arguments: list[Argument], verdict: Verdict, absent: list[Absence]
+) -> Decision:
+    """The scores decide. Only in a close debate may the lead choose among the contenders, or combine them."""
+    tied = verdict.margin == 0
+    impact = "The top scores are tied, and only the lead can break a tie."
+    wave = await run.ask(
+        "write-up", [turns.write_up(arguments, verdict)], enough=int(tied), impact=impact, past_deadline=True
+    )
+    absent += [Absence(role=each.role, reason=f"For the write-up: {each.reason}") for each in wave.absent]
+    decision = Decision(
+        question=turns.question,
+        decision=None if tied else verdict.contenders[0],
+        close=verdict.close,
+        scores=verdict.scores,
+        margin=verdict.margin,
+        sensitivity=verdict.sensitivity,
+        weights=run.settings.debate.weights,
+        arguments=arguments,
+    )
+    if (written := wave.reply) is None:
+        return decision.model_copy(update={"reason": "the top scores are tied and the lead is absent" * tied})
+    hybrid = written.choice == HYBRID
+    chosen = written.proposal if hybrid else written.choice or decision.decision
+    prose = written.model_dump(exclude={"choice", "proposal"})
+    return decision.model_copy(update=prose | {"decision": chosen, "hybrid": hybrid})
+
+
+async def file(run: Run, decision: Decision, absent: list[Absence]) -> Decision:
+    """Completes the record and saves it as a draft."""
+    evidence = list(dict.fromkeys(quote for argument in decision.arguments for quote in argument.evidence))
+    decision = decision.model_copy(
+        update={
+            "absent": absent,
+            "evidence": evidence,
+            "project": (await run.pin()).project,
+            "caveats": await run.caveats("caveats"),
+            "time": await run.now("time"),
+        }
+    )
+    await run.draft("decision", decision, record(decision, run.id))
+    return decision
+
+
+async def accept(run: Run, decision: Decision, option: str | None, *, unattended: bool = False) -> Decision:
+    """Numbers the record and puts it among the project's decisions."""
+    accepted = decision._accepted(option, unattended=unattended)
+    name = slug(accepted.heading)
+    await run.publish_decision(name, accepted, lambda number: record(accepted, run.id, number))
+    if handoff := accepted._handoff():
+        await run.send("accept", handoff)
+    return accepted
+
+
+def forecast(settings: Settings, brief: DebateBrief) -> Forecast:
+    panels = [settings.debate.panels[brief.topic]] if brief.topic else list(settings.debate.panels.values())
+    fewest, most = min(map(len, panels)), max(map(len, panels))
+    framing = int(not brief.topic or len(brief.options) < 2)
+    seats = {"framer": settings.seat_for("framer")} if framing else {}
+    if brief.topic:
+        seats |= {role: settings.seat_for(role, place) for place, role in enumerate(panels[0])}
+    else:
+        seats |= {f"panelist {place + 1}": settings.seat_for("", place) for place in range(most)} | settings.roles
+    advocates = len(brief.options) - (len(brief.options) >= 2)
+    seats |= {f"advocate {n + 1}, if needed": settings.seat_for("advocate", most + n) for n in range(advocates)}
+    judges = settings.judge_seats
+    seats |= {"judge" if len(judges) == 1 else f"judge {n}": seat for n, seat in enumerate(judges, 1)}
+    surely_assigned = max(0, len(brief.options) - most)
+    return Forecast(
+        seats=seats,
+        fewest_calls=framing + (fewest + surely_assigned) * (1 + len(judges)) + 1,
+        most_calls=framing + most * settings.debate.rounds + advocates + (most + advocates) * len(judges) + 1,
+    )
+
+
+def _abstention(said: Said[Case]) -> Absence:
+    return Absence(
+        role=said.turn.role,
+        reason=f"Abstained: {_DECLINED[said.reply.standing]}. {said.reply.missing}".strip(),
+    )
+
+
+def _distinct(texts: list[str]) -> list[str]:
+    first = {folded(text): text for text in reversed(texts)}
+    return [text for text in dict.fromkeys(texts) if text and first[folded(text)] == text]
+
+
+DEBATE = Protocol(
+    kind="debate",
+    brief=DebateBrief,
+    outcome=Decision,
+    run=debate,
+    forecast=forecast,
+    caps=Limits(max_calls=150, max_tokens=3_000_000, deadline=1800),
+    accept=accept,
+)

@@ -1,0 +1,77 @@
+"""What each turn of a debate must reply. Reasons come before verdicts, since a model writes in order."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from rebut.core.records import Record
+from rebut.core.results import Quote
+from rebut.engine.shape import Phrase, Text
+
+HYBRID = "a hybrid of these"
+
+Notes = Annotated[list[Text], Field(max_length=6)]
+SomeNotes = Annotated[list[Text], Field(min_length=1, max_length=6)]
+Points = Annotated[int, Field(ge=0)]
+
+
+class Framing(Record):
+    requirements: Notes = Field(default=[])
+    constraints: Notes = Field(default=[])
+    trade_offs: Notes = Field(default=[])
+    missing: Notes = Field(default=[])
+    clarity: Literal["clear", "too_vague", "lacks_context"]
+    question: Text
+    topic: str = ""
+    options: list[Phrase] = Field(default=[], min_length=2, max_length=5)
+
+
+class Alternative(Record):
+    option: str
+    why_not: Text
+
+
+class Case(Record):
+    response: Text = ""
+    what_changed: Text = ""
+    evidence: list[Quote] = Field(default=[], max_length=6)
+    deciding_factor: Text
+    rationale: Text
+    recommendation: str
+    pros: SomeNotes
+    cons: SomeNotes
+    alternatives: list[Alternative] = Field(default=[], max_length=8)
+    standing: Literal["decided", "too_vague", "lacks_context", "could_not_read"] = "decided"
+    missing: str = ""
+    sharper_question: str = ""
+
+
+class Card(Record):
+    option: str = ""
+    technical_reason: Text = ""
+    technical: Points
+    alignment_reason: Text = ""
+    alignment: Points
+    security_reason: Text = ""
+    security: Points
+    maintainability_reason: Text = ""
+    maintainability: Points
+    feasibility_reason: Text = ""
+    feasibility: Points
+
+
+class Scoring(Record):
+    comparison: Text = ""
+    best: str = ""
+    cards: dict[str, Card]
+
+
+class WriteUp(Record):
+    rationale: Text
+    choice: str = ""
+    proposal: Text = ""
+    would_change: SomeNotes
+    implementation: SomeNotes
+    next_steps: SomeNotes
+    title: Phrase = ""
+    labels: dict[str, Phrase] = Field(default={})

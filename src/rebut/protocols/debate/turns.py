@@ -1,0 +1,136 @@
+"""The turns of a debate: what each agent is shown, and the shape of its reply."""
+
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from rebut.core.records import fingerprint
+from rebut.core.settings import Settings
+from rebut.engine.shape import Shape
+from rebut.engine.turn import Briefing, Prompt, Turn
+from rebut.protocols.debate.outcome import Argument, Position, Question
+from rebut.protocols.debate.record import LABELS
+from rebut.protocols.debate.replies import HYBRID, Case, Framing, Scoring, WriteUp
+from rebut.protocols.debate.scoring import CRITERIA, Verdict
+from rebut.protocols.language import needs_translation
+from rebut.roster.personas import persona
+from rebut.workspace.material import Material
+
+_PROMPTS = "protocols/debate/prompts"
+
+
+@dataclass(frozen=True)
+class Turns:
+    settings: Settings
+    question: Question
+    briefing: Briefing
+
+    @classmethod
+    def about(cls, question: Question, material: Material, settings: Settings) -> "Turns":
+        return cls(settings, question, Briefing(Prompt(f"{_PROMPTS}/question.md", question=question), material))
+
+    @property
+    def panel(self) -> list[str]:
+        """Lead first."""
+        return self.settings.debate.panels[self.question.topic]
+
+    def frame(self) -> Turn[Framing]:
+        topics = [] if self.question.topic else list(self.settings.debate.panels)
+        needs_options = len(self.question.options) < 2
+        shape = Shape.of(Framing).where("topic", enum=topics)
+        shape = shape.without(*["topic"] * (not topics), *["options"] * (not needs_options))
+        small = shape.without("requirements", "constraints", "trade_offs", "missing").brief(3)
+        task = Prompt(f"{_PROMPTS}/frame.md", topics=topics, needs_options=needs_options)
+        return Turn("frame", "framer", self.briefing, task, shape, small_shape=small)
+
+    def argue(self, role: str) -> Turn[Case]:
+        return self._case(f"argue/{role}", role, self.panel.index(role), self.question.options)
+
+    def rebut(self, round_number: int, own: Argument, others: list[Argument]) -> Turn[Case]:
+        return self._case(
+            f"rebut/{round_number}/{own.role}",
+            own.role,
+            self.panel.index(own.role),
+            self.question.options,
+            own=own.unsigned,
+            others=_lettered(_shuffled(others)),
+        )
+
+    def advocate(self, number: int, option: str) -> Turn[Case]:
+        return self._case(f"advocate/{number}", "advocate", len(self.panel) + number - 1, [option], assigned=option)
+
+    def _case(
+        self,
+        step: str,
+        role: str,
+        place: int,
+        choices: list[str],
+        *,
+        own: Position | None = None,
+        others: dict[str, Position] | None = None,
+        assigned: str = "",
+    ) -> Turn[Case]:
+        declining = ("standing", "missing", "sharper_question")
+        shape = (
+            Shape.of(Case)
+            .where("recommendation", enum=choices)
+            .where("alternatives.option", enum=self.question.options)
+        )
+        shape = shape.without(*(() if own else ("response", "what_changed")), *(declining if assigned else ()))
+        if not self.briefing.material.file_count:
+            shape = shape.without("evidence")
+        # A small model cannot count lines, and declines at random.
+        small = shape.without("evidence", "alternatives", *declining).brief()
+        task = Prompt(
+            f"{_PROMPTS}/argue.md",
+            role=role,
+            own=own,
+            others=others,
+            assigned=assigned,
+            cites=bool(self.briefing.material.file_count),
+        )
+        return Turn(step, role, self.briefing, task, shape, place, persona(role, self.settings), small, explores=True)
+
+    def score(self, step: str, judge: int, arguments: list[Argument]) -> Turn[Scoring]:
+        weights = self.settings.debate.weights
+        lettered = _lettered(arguments)
+        shape = Shape.of(Scoring)
+        for criterion, most in weights:
+            shape = shape.where(f"cards.{criterion}", maximum=most)
+        full = shape.without("comparison", "best", "cards.option").keyed("cards", list(lettered))
+        # A small model approves of whatever it is shown alone, and has a grammar turn its 30 into 3 where the
+        # maximum is 25. So it compares first, is reminded whose card each is, and scores in fifths.
+        small = shape.without(*(f"cards.{criterion}_reason" for criterion in CRITERIA))
+        for criterion, most in weights:
+            small = small.where(f"cards.{criterion}", enum=sorted({most * fifths // 5 for fifths in range(6)}))
+        small = small.where("best", enum=list(dict.fromkeys(each.recommendation for each in arguments)))
+        small = small.keyed("cards", list(lettered))
+        for letter, position in lettered.items():
+            small = small.where(f"cards.{letter}.option", enum=[position.recommendation])
+        task = Prompt(f"{_PROMPTS}/score.md", positions=lettered, weights=weights)
+        return Turn(step, "judge", self.briefing, task, full, judge, small_shape=small)
+
+    def write_up(self, arguments: list[Argument], verdict: Verdict) -> Turn[WriteUp]:
+        by_role = {argument.role: argument for argument in arguments}
+        # A tie is shown in an order that owes nothing to the panel's.
+        ranked = sorted(verdict.scores, key=lambda score: (-score.total, fingerprint(by_role[score.role].unsigned)))
+        scored = [
+            {"position": by_role[score.role].unsigned, "total": score.total, "reasons": score.reasons}
+            for score in ranked
+        ]
+        contenders = list(dict.fromkeys(s.recommendation for s in ranked if s.recommendation in verdict.contenders))
+        translate = needs_translation(self.settings, self.question.text, *(each.rationale for each in arguments))
+        shape = Shape.of(WriteUp).where("choice", enum=[*contenders, HYBRID]).keyed("labels", list(LABELS))
+        shape = shape.without(*(() if verdict.close else ("choice", "proposal")), *["labels"] * (not translate))
+        small = shape.without("labels", "title", "proposal").brief()
+        small = small.where("choice", enum=contenders) if verdict.close else small
+        task = Prompt(f"{_PROMPTS}/write_up.md", scored=scored, contenders=contenders, translate=translate)
+        return Turn("write-up", self.panel[0], self.briefing, task.showing(labels=LABELS), shape, small_shape=small)
+
+
+def _lettered(arguments: list[Argument]) -> dict[str, Position]:
+    return {letter: argument.unsigned for letter, argument in zip(ascii_uppercase, arguments, strict=False)}
+
+
+def _shuffled(arguments: list[Argument]) -> list[Argument]:
+    """The panel's order would give away who said what."""
+    return sorted(arguments, key=lambda argument: fingerprint(argument.unsigned))

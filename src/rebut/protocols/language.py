@@ -1,0 +1,20 @@
+"""Documents follow the user's language: the model that writes one also translates its fixed wording."""
+
+import re
+
+from rebut.core.settings import Settings
+
+_ENGLISH = frozenset("""the and or of to is for with we should that this it be are which how what not""".split())
+# Short words that are common in other languages written in ASCII letters, and rare in English.
+_OTHER = frozenset(
+    """der das und oder ist nicht wir ein eine mit el los las una que por para con del y ou le les des une
+    est nous pour dans et il di che per della uma com em het een van niet zijn och att eller og ikke czy
+    nie jest dan yang atau untuk ve bir veya ja tai de la en""".split()
+)
+
+
+def needs_translation(settings: Settings, *texts: str) -> bool:
+    if settings.language:
+        return not re.fullmatch(r"en([-_]\w+)?|.*english.*", settings.language.strip().lower())
+    words = re.findall(r"[^\W\d_]+", " ".join(texts).lower())
+    return sum(word in _OTHER or not word.isascii() for word in words) > sum(word in _ENGLISH for word in words)
