@@ -1,0 +1,88 @@
+"""Every test gets a scrubbed environment, a scratch HOME, its own PATH, and only loopback to connect to."""
+
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+from projects import FILES, git, write
+from servers import ModelServer
+
+from rebut.engine import speaker
+
+IN_CI = bool(os.environ.get("CI"))
+GIT = shutil.which("git")
+KEPT = ("SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "PYTEST_CURRENT_TEST")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if IN_CI and report.skipped:
+        report.outcome, report.longrepr = "failed", f"A skip fails in CI: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    # Last and on one worker, so that the embedded model has the cores to itself.
+    items.sort(key=lambda item: bool(item.get_closest_marker("embedded")))
+    for item in items:
+        if item.get_closest_marker("embedded"):
+            item.add_marker(pytest.mark.xdist_group("embedded"))
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    if os.name == "nt":
+        return Path(GIT).parent
+    folder = tmp_path_factory.mktemp("bin")
+    # `git submodule` is a shell script, and needs the others.
+    for name in ("git", "basename", "sed", "uname"):
+        (folder / name).symlink_to(GIT if name == "git" else shutil.which(name, path=os.defpath))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch, programs):
+    for name in set(os.environ) - set(KEPT):
+        monkeypatch.delenv(name)
+    home = tmp_path / "home"
+    home.mkdir()
+    values = {"HOME": home, "USERPROFILE": home, "PATH": programs, "REBUT_CONFIG_DIR": home / "rebut"}
+    for name, value in (values | {"GIT_CONFIG_NOSYSTEM": 1, "HF_HUB_OFFLINE": 1, "LANG": "C.UTF-8"}).items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.chdir(home)
+    monkeypatch.setattr(speaker, "BACKOFF_SECONDS", 0)
+    connect = socket.socket.connect
+
+    def loopback_only(self, address):
+        assert address[0] in ("127.0.0.1", "::1"), f"a test tried to reach {address}"
+        return connect(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", loopback_only)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A small project that is not in git, as the working folder."""
+    root = tmp_path.resolve() / "shop"
+    write(root, FILES)
+    monkeypatch.chdir(root)
+    return root
+
+
+@pytest.fixture
+def project(folder):
+    """The same project, committed."""
+    git(folder, "init", "-q", "-b", "main")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-q", "-m", "Start")
+    return folder
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as running:
+        yield running
