@@ -1,6 +1,5 @@
 """Snapshots, search, fitting, tools and quotes, against real git."""
 
-import os
 from contextlib import closing, contextmanager
 
 import pytest
@@ -115,7 +114,7 @@ def test_whatever_is_skipped_is_named(request, tmp_path, kind):
     pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 9\n"
     write(root, {"model.bin": pointer, "logo.png": b"\x89PNG\0\0\0\r\x01", "dump.sql": "x" * 1_100_000})
     write(tmp_path, {"outside.txt": "Private."})
-    os.symlink(tmp_path / "outside.txt", root / "link.txt")
+    (root / "link.txt").symlink_to(tmp_path / "outside.txt")
 
     with snapshot_of(root) as snapshot:
         assert set(snapshot.files) == USUAL
@@ -214,6 +213,15 @@ async def test_material_is_fitted_to_each_window_and_what_is_left_out_is_said(pr
     first_missing = narrow.requests[0].prompt.count("of the specification") + 1
     assert f"Left out for space: spec.md lines {first_missing}-3000" in narrow.requests[0].prompt
     assert f"Left out to fit narrow: spec.md lines {first_missing}-3000." in result.warnings
+
+
+async def test_a_short_file_that_matters_most_is_shown_whole_and_in_one_piece(project):
+    filler = "".join(f"def step_{n}():\n    return {n}\n\n" for n in range(30))
+    write(project, {"shop/prices.py": f"{filler}def where_the_price_cache_should_live(): ...\n\n{filler}"})
+
+    await debate(seat := panel())
+
+    assert "```shop/prices.py\n1|def step_0" in seat.requests[0].prompt
 
 
 async def test_a_file_cannot_close_its_fence(project):

@@ -46,7 +46,7 @@ async def test_a_debate_interrupted_after_any_event_ends_the_same_and_repeats_no
     for number in count(1):
         if not await interrupted_after(number, start(eventful())):
             break
-        recorded = [event for event in await events(project, (await rebut.show("last")).run_id)]
+        recorded = await events(project, (await rebut.show("last")).run_id)
         result = await rebut.resume("last", models=(seat := eventful()))
 
         answered = Counter(event.step for event in recorded if event.type in ("call_replied", "call_failed"))

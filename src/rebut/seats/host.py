@@ -11,8 +11,8 @@ class HostSeat(Seat):
     def __init__(self, name: str, options: SeatOptions) -> None:
         if name != HOST:
             raise InputError(f"There is no seat {name!r}.", "The host seat takes no model: write just 'host'.")
-        # Narrow, because every prompt passes through the host's own context.
-        super().__init__(name, Traits(window=24_000, max_output=4_000))
+        # Narrow, because every prompt passes through the host's own context. Its tools are its own.
+        super().__init__(name, Traits(window=24_000, max_output=4_000, tools=True))
 
     async def reply(self, request: Request) -> Reply:
         raise SeatError("The host answers with `rebut answer`, not through a call.")

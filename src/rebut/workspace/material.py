@@ -10,10 +10,11 @@ from rebut.core.records import Record
 from rebut.core.text import counted, estimate_tokens, fenced, listed
 from rebut.workspace.snapshot import Passage, Snapshot
 
-MAX_PASSAGES = 24
+MAX_PASSAGES = 16
 
 _LINE_CHARS = 2000
 _OUTLINE_ENTRIES = 60
+_WHOLE_FILE_LINES = 300
 _INSTRUCTION_FILES = ("AGENTS.MD", "CLAUDE.MD")
 
 
@@ -42,6 +43,9 @@ def gather_material(snapshot: Snapshot, query: str, context: list[str]) -> Mater
     distinct = {snapshot.files[path]: path for path in reversed(instructions)}
     given = list(dict.fromkeys([*context, *reversed(distinct.values())]))
     found = [p for p in snapshot.search(query, MAX_PASSAGES) if p.path not in {*given, *instructions}]
+    # The best passages tend to depend on the rest of their files.
+    best = list(dict.fromkeys(passage.path for passage in found[:3]))
+    found[5:5] = [gap for path in best for gap in _gaps(snapshot, path, found)]
     # What a project is for bears on every question, whatever its words.
     readme = next((path for name, path in sorted(at_root.items()) if re.match(r"README(\.|$)", name)), None)
     if readme and readme not in given and not any(p.path == readme and p.start_line <= 20 for p in found):
@@ -52,6 +56,15 @@ def gather_material(snapshot: Snapshot, query: str, context: list[str]) -> Mater
         outline=outline(sorted(snapshot.files)),
         file_count=len(snapshot.files),
     )
+
+
+def _gaps(snapshot: Snapshot, path: str, found: list[Passage]) -> list[Passage]:
+    """What `found` lacks of a short file."""
+    if (length := len(snapshot.lines(path))) > _WHOLE_FILE_LINES:
+        return []
+    covered = sorted((passage.start_line, passage.end_line) for passage in found if passage.path == path)
+    edges = zip([0, *(last for _, last in covered)], [*(first for first, _ in covered), length + 1], strict=True)
+    return [snapshot.passage(path, after + 1, before - 1) for after, before in edges if before - after > 1]
 
 
 def outline(paths: list[str], start: int = 0) -> str:
@@ -100,8 +113,20 @@ def fit(material: Material, room: int, room_for_found: int, *, numbers: bool = T
             left -= size
         else:
             fitted.dropped.append(_span(passage))
-    fitted.text = "\n\n".join(map(show, fitted.passages))
+    fitted.text = "\n\n".join(map(show, _in_reading_order(fitted.passages)))
     return fitted
+
+
+def _in_reading_order(passages: list[Passage]) -> list[Passage]:
+    """File by file, with neighbours joined."""
+    paths = list(dict.fromkeys(passage.path for passage in passages))
+    ordered: list[Passage] = []
+    for passage in sorted(passages, key=lambda passage: (paths.index(passage.path), passage.start_line)):
+        if ordered and (ordered[-1].path, ordered[-1].end_line + 1) == (passage.path, passage.start_line):
+            ordered[-1] = ordered[-1].model_copy(update={"text": f"{ordered[-1].text}\n{passage.text}"})
+        else:
+            ordered.append(passage)
+    return ordered
 
 
 def _start_of(passage: Passage, tokens: int) -> Passage | None:

@@ -76,10 +76,15 @@ class Turns:
             .where("alternatives.option", enum=self.question.options)
         )
         shape = shape.without(*(() if own else ("response", "what_changed")), *(declining if assigned else ()))
-        if not self.briefing.material.file_count:
-            shape = shape.without("evidence")
+        material = self.briefing.material
+        paths = list(dict.fromkeys(passage.path for passage in material.given + material.found))
         # A small model cannot count lines, and declines at random.
-        small = shape.without("evidence", "alternatives", *declining).brief()
+        small = shape.without("evidence.start_line", "evidence.end_line", "alternatives", *declining).brief()
+        small = small.where("evidence.path", enum=paths).where("evidence.quote", maxLength=160)
+        if not paths:
+            small = small.without("evidence")
+        if not material.file_count:
+            shape = shape.without("evidence")
         task = Prompt(
             f"{_PROMPTS}/argue.md",
             role=role,
