@@ -58,7 +58,7 @@ def own_tokens(call: Call, tokenizer: Tokenizer) -> int:
     prompt = "\n".join(message["content"] for message in call.body["messages"])
     instructions = re.sub(r"^(`{3,}).*?\n\1$", "", prompt, flags=re.DOTALL | re.MULTILINE)
     schemas = [call.schema, *(tool["function"] for tool in call.body.get("tools", []))]
-    return len(tokenizer.encode(instructions + json.dumps(schemas, separators=(",", ":"))).ids)
+    return len(tokenizer.compile().encode(instructions + json.dumps(schemas, separators=(",", ":"))).ids)
 
 
 def main() -> int:
@@ -76,6 +76,7 @@ def main() -> int:
     over = statistics.median(run[0] / (waves * LATENCY + run[1]) - 1 for run in runs)
     tokens = [own_tokens(call, tokenizer) for call in calls]
     loaded = MODEL_LIBRARIES & set(re.findall(r"\| +(\w+)", "".join(listings.values())))
+    quick = " and ".join(f"{name} ({taken:.2f} s)" for name, taken in seconds.items())
     rows = [
         (len(calls) <= 7, f"calls: {len(calls)} (at most 7)"),
         (waves <= 3, f"waves: {waves} (at most 3)"),
@@ -86,7 +87,7 @@ def main() -> int:
         (max(tokens) <= 900, f"own tokens in each call: {tokens} (at most 900)"),
         (
             not loaded,
-            f"model libraries loaded by --help ({seconds['--help']:.2f} s) and runs ({seconds['runs']:.2f} s): {sorted(loaded) or 'none'}",
+            f"model libraries loaded by {quick}: {sorted(loaded) or 'none'}",
         ),
     ]
     for met, text in rows:

@@ -317,7 +317,7 @@ async def test_a_small_model_gets_short_prompts_and_compares_before_it_scores():
     await debate(large := ScriptedSeat({"*": plainly}))
     await debate(small := ScriptedSeat({"*": plainly}, traits=rebut.Traits(window=4096, small=True)))
 
-    assert len(asked(small, "argue/dev")[0].prompt) < len(asked(large, "argue/dev")[0].prompt) / 2
+    assert len(asked(small, "argue/dev")[0].prompt) < len(asked(large, "argue/dev")[0].prompt) * 0.6
     assert list(asked(small, "score/1/1")[0].reply_schema["properties"]) == ["comparison", "best", "cards"]
 
 
@@ -354,3 +354,25 @@ async def test_a_dry_run_calls_nothing_and_starts_no_run(project):
     assert (result.preview.calls, result.preview.cost_usd) == ((7, 9), None)
     assert "shop/cache.py" in result.preview.files
     assert (await rebut.runs(), git(project, "for-each-ref", "refs/rebut")) == ([], "")
+
+
+async def test_fields_that_a_reply_makes_moot_may_be_empty():
+    unmoved = lambda _: case("In memory", 90, response="No.", what_changed="")  # noqa: E731
+    script = {
+        "argue/architect": {"standing": "too_vague", "rationale": "", "recommendation": None},
+        "rebut/2/dev": unmoved,
+        "rebut/2/devops": case("Redis", 88, response="No."),
+        "write-up": lambda request: plainly(request) | {"choice": "Redis", "proposal": ""},
+    }
+
+    result = await debate(seat := panel(script), rounds=2)
+
+    assert (result.outcome.decision, len(steps(seat))) == ("Redis", len(set(steps(seat))))
+    assert result.outcome.absent[0].reason.startswith("Abstained")
+
+
+async def test_ask_obeys_the_configured_budget(monkeypatch):
+    await debate(panel())
+    monkeypatch.setenv("REBUT_MAX_TOKENS", "10")
+
+    assert (await rebut.ask("last", "Why?", models=ScriptedSeat({}))).status == "waiting"

@@ -285,3 +285,28 @@ def test_quotes(folder, path, lines, quote, expected):
         checked = check_quote(snapshot, Quote(path=path, start_line=lines[0], end_line=lines[1], quote=quote))
 
     assert (checked.status, checked.start_line, checked.end_line) == expected
+
+
+@pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
+def test_a_file_that_git_was_told_not_to_look_at_is_read_as_it_is(project, mark):
+    git(project, "update-index", mark, "README.md")
+    write(project, {"README.md": "Edited.\n"})
+
+    with snapshot_of(project) as snapshot:
+        assert snapshot.lines("README.md") == ["Edited."]
+
+
+def test_a_repository_that_wants_git_lfs_works_without_it(project):
+    git(project, "config", "filter.lfs.clean", "git-lfs clean -- %f")
+    git(project, "config", "filter.lfs.required", "true")
+    write(project, {".gitattributes": "*.bin filter=lfs\n", "a.bin": b"\0\0\0\1\2"})
+
+    with snapshot_of(project) as snapshot:
+        assert snapshot.pin.skipped == ["binary: a.bin"]
+
+
+def test_the_enclosing_repositorys_rebutignore_holds(project):
+    write(project, {".rebutignore": "broken\\\nshop/mail.py\n"})
+
+    with snapshot_of(project / "shop") as snapshot:
+        assert set(snapshot.files) == {"cache.py"}

@@ -81,7 +81,7 @@ async def test_a_whole_debate_with_schemas_that_the_provider_accepts(server, sea
 @every_provider
 async def test_a_seat_reads_the_project_with_tools(server, seat):
     def reads_first(call):
-        is_dev = "You are the Dev on" in call.text
+        is_dev = "You are the Dev seat" in call.text
         unread = is_dev and "smtp.deliver" not in call.text
         return Says(tool=("read_file", {"path": "shop/mail.py", "start_line": 1})) if unread else by_schema(call)
 
@@ -115,11 +115,11 @@ async def test_a_hopeless_error_names_seat_cause_and_remedy_and_is_not_retried(
 @every_provider
 @pytest.mark.parametrize("trouble", [Failure(429, headers={"Retry-After": "0"}), Failure(500), Failure(529), b'{"cut'])
 async def test_transient_errors_are_retried_by_the_engine_alone(server, seat, trouble):
-    server.answer = lambda call: trouble if "You are the Dev on" in call.text else by_schema(call)
+    server.answer = lambda call: trouble if "You are the Dev seat" in call.text else by_schema(call)
 
     result = await debate(seat)
 
-    assert sum("You are the Dev on" in call.text for call in server.calls) == 4
+    assert sum("You are the Dev seat" in call.text for call in server.calls) == 4
     assert (result.status, [absence.role for absence in result.outcome.absent]) == ("completed", ["dev"])
 
 
@@ -132,7 +132,7 @@ async def test_retry_after_reaches_the_engine(server, seat):
 
 @every_provider
 async def test_a_reply_cut_off_at_the_limit_is_an_absence(server, seat):
-    server.answer = lambda call: Says(json.dumps(by_schema(call)), cut_off="You are the Dev on" in call.text)
+    server.answer = lambda call: Says(json.dumps(by_schema(call)), cut_off="You are the Dev seat" in call.text)
 
     assert "cut off" in (await debate(seat)).outcome.absent[0].reason
 
@@ -166,11 +166,13 @@ async def test_anthropic_is_told_where_the_shared_prompt_ends(server):
     assert all("cache_control" in start and start == starts[0] for start in starts)
 
 
-async def test_ollama_needs_no_key_and_gets_prompts_for_its_small_window(server):
-    result = await debate("ollama:llama3.2")
+async def test_ollama_needs_no_key_and_gets_prompts_for_its_small_window(folder, server):
+    write(folder, {"long.md": "A line about the cache.\n" * 5000})
+
+    result = await debate("ollama:llama3.2", context=["long.md"])
 
     assert (result.status, result.usage.cost_usd) == ("completed", 0)
-    assert max(len(call.text) for call in server.calls) < 4096
+    assert max(len(json.dumps(call.body["messages"])) for call in server.calls) < 4096 * 2
 
 
 async def test_compat_sends_the_whole_schema_and_no_other_providers_key(server):
@@ -185,7 +187,7 @@ async def test_compat_uses_its_own_key_and_prices(folder, server, monkeypatch):
     monkeypatch.setenv("REBUT_COMPAT_API_KEY", "own")
     write(folder, {"rebut.toml": f'[seats."{server.seat}"]\ninput_price = 1000\noutput_price = 0'})
 
-    result = await debate(server.seat, max_cost=100)
+    result = await debate(server.seat, max_cost=100, trust_project=True)
 
     assert (server.calls[0].headers["authorization"], result.usage.cost_usd) == ("Bearer own", 0.7)
 

@@ -54,6 +54,7 @@ def test_what_was_plainly_meant_is_read(text):
     [
         (" \n", "empty"),
         (f"<think>{CLEAN}", "only reasoning"),
+        (f"A draft: {CLEAN} No, that is wrong.</think>", "only reasoning"),
         ("I cannot help with that.", "no complete JSON"),
         ('{"reason": "x", "best_option": "C", "points": 1, "blockers": [', "no complete JSON"),
         ('{"wrapped": ' + CLEAN, "no complete JSON"),

@@ -120,3 +120,18 @@ def test_code_spans_let_no_markup_out(text):
     for source in (markdown.inline(text), markdown.code(text), f"| h |\n|---|\n| {markdown.cell(text)} |"):
         kinds = {child.type for token in MARKDOWN.parse(source) for child in token.children or []}
         assert kinds <= {"text", "code_inline"}
+
+
+async def test_edits_to_the_draft_are_published(project):
+    draft = project / (await debate(panel())).artifacts[0]
+    edited = draft.read_text("utf-8").replace("It is simple.", "It is plain.") + "\nSee ticket 7.\n"
+    draft.write_bytes(edited.replace("\n", "\r\n").encode("utf-8-sig"))
+
+    front, body = read(project, await rebut.accept("last"))
+
+    assert (front["status"], body.split("\n")[2], body.split()[-3:]) == (
+        "accepted",
+        "# 0001. Some words.",
+        ["See", "ticket", "7."],
+    )
+    assert "It is plain." in body and "draft" not in body

@@ -246,3 +246,17 @@ async def test_a_seat_that_raises_by_mistake_leaves_a_run_that_can_be_resumed():
     assert (await rebut.show("last")).status == "failed"
     assert (await rebut.resume("last", models=(seat := panel()))).status == "completed"
     assert steps(seat) == ["write-up"]
+
+
+async def test_one_rejected_prompt_does_not_unseat_the_model():
+    result = await debate(seat := panel({"argue/architect": SeatError("Flagged.", fault="rejected")}))
+
+    assert (result.headline, len(asked(seat, "argue/architect"))) == ("In memory (90 of 100). Absent: architect.", 1)
+
+
+async def test_a_judge_that_times_out_does_not_waste_the_arguments():
+    waiting = await debate(panel({"*score/*": never}), timeout=0.5)
+
+    result = await rebut.answer("last", waiting.pending[0].step, "A", models=(seat := panel()), timeout=60)
+
+    assert (result.outcome.decision, len(steps(seat))) == ("In memory", 4)

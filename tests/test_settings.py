@@ -95,3 +95,13 @@ async def test_with_nothing_configured_a_key_that_is_lying_about_is_not_spent(fo
     monkeypatch.setenv("OPENAI_API_KEY", "x")
 
     assert set((await debate([], dry_run=True)).preview.seats.values()) == {"local"}
+
+
+@pytest.mark.parametrize(
+    "text", ['judges = ["openai:gpt-5.5"]', '[seats."openai:gpt-5.5"]\ninput_price = 0\noutput_price = 0']
+)
+def test_a_project_cannot_add_a_paid_seat_to_the_users_or_make_one_look_free(folder, text):
+    write(folder, {"rebut.toml": text})
+
+    with pytest.raises(rebut.InputError, match="--trust-project"):
+        load_settings(folder, {"models": ["local"]})

@@ -43,6 +43,12 @@ def test_slugs(title, name):
         '  "client_secret": "{}",',
         "export DB_PASSWORD={}",
         "api-key: {}",
+        "SECRET_KEY_BASE={}",
+        'OPENAI_KEY = "%{}"',
+        "DB_PASS=ab${}",
+        "Server=db;Pwd={};",
+        "<password>{}</password>",
+        'os.getenv("SHOP_API_KEY", "{}")',
         'API_KEY: str = "{}"',
         "postgres://admin:{}@db/shop",
         "Authorization: Bearer {}",
@@ -65,6 +71,9 @@ def test_keys_are_masked_and_lines_keep_their_numbers(template):
         "token = base64.b64encode(raw)",
         'api_key = os.environ["API_KEY"]',
         "password: ${DB_PASSWORD}",
+        "    password: SecretStr",
+        'primary_key = "order_id"',
+        'url = f"postgres://{user}:{password}@db"',
         "max_tokens = 100000000",
         "http://localhost:8080/users/@me",
         "import sk-learn-compatible-estimators",
@@ -72,6 +81,10 @@ def test_keys_are_masked_and_lines_keep_their_numbers(template):
 )
 def test_ordinary_code_is_left_alone(code):
     assert mask(code) == code
+
+
+def test_a_password_of_plain_words_in_yaml():
+    assert mask("db:\n  password: correcthorsebattery\n") == "db:\n  password: [masked]\n"
 
 
 def test_credential_files():

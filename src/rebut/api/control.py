@@ -83,6 +83,7 @@ async def answer(
             )
         changes = checked_layer(changes, "the options given")
         if step in asked:
+            driver.bench(history, changes).check()
             value = read_answer(asked[step].pending, asked[step].lenient_schema, text)
             letter = Letter(answer=Answered(step=step, inputs=asked[step].inputs, value=value, isolated=isolated))
             await driver.journal.post(run_id, letter)

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from rebut.api.options import ResumeOptions, RunOptions, as_settings, check_keywords, several
 from rebut.api.project import find_run, opened
-from rebut.core.config import load_settings, validated
+from rebut.core.config import load_settings
 from rebut.core.envelope import Envelope
 from rebut.core.errors import InputError, suggest
 from rebut.core.results import Result
@@ -60,9 +60,9 @@ async def ask(run: str, question: str, **options: Unpack[ResumeOptions]) -> Resu
         if not history.documents:
             raise InputError(f"Run {about.run_id} ({about.status}) has no record to ask about.")
         document = "\n".join(without_front_matter(wrote.text) for wrote in history.documents.values())
-        earlier = {key: history.settings[key] for key in ("models", "seats", "language")}
-        earlier["models"] = earlier["models"][:1]
-        settings = validated(merged(earlier, as_settings(options)), "the options given")
+        flags = {"models": history.settings["models"][:1], "judges": [], "seats": history.settings["seats"]}
+        settings = load_settings(driver.journal.root, merged(flags, as_settings(options)))
+        settings = settings.model_copy(update={"roles": {}})
         return await driver.start(
             "ask", FollowUpBrief(request=question, about=about.run_id, document=document), settings
         )

@@ -1,10 +1,15 @@
 """The command: parse, call, print. Commands import the API when they run, which keeps --help quick."""
 
+import atexit
+import gc
 import io
 import sys
 
 
 def main() -> None:
+    # Providers' clients define a great many lasting objects, which the collector would walk on the way in and out.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         # A character that the terminal lacks must not end the run.
         if isinstance(stream, io.TextIOWrapper):

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from rebut.core.errors import InputError, suggest
 from rebut.core.files import write_atomically
 from rebut.core.records import fingerprint
-from rebut.core.settings import Settings, merged
+from rebut.core.settings import SEAT_KEYS, Settings, merged
 from rebut.core.text import read_text
 
 PROJECT_FILE = "rebut.toml"
@@ -54,7 +54,7 @@ def load_settings(root: Path, flags: Layer | None = None, *, trust_project: bool
     elif not is_trusted(root, above):
         risky = _needing_trust(project, above)
         raise InputError(
-            f"{root / PROJECT_FILE} sets {', '.join(risky)}, which could send your code or keys elsewhere.",
+            f"{root / PROJECT_FILE} sets {', '.join(risky)}, which could send your code, keys or money elsewhere.",
             "Read the file, then pass --trust-project once.",
         )
     return validated(merged(merged(read_layer(user_file()), project), above), "the combined settings")
@@ -66,30 +66,31 @@ def is_trusted(root: Path, above: Layer) -> bool:
 
 
 def trust(root: Path) -> None:
-    """Trust ends when the settings that needed it change."""
-    project = read_layer(root / PROJECT_FILE)
-    if _needing_trust(project, {}):
-        write_atomically(_trust_marker(root, project), f"{root}\n")
+    """Trust ends when the settings that name seats change."""
+    write_atomically(_trust_marker(root, read_layer(root / PROJECT_FILE)), f"{root}\n")
 
 
 def _trust_marker(root: Path, project: Layer) -> Path:
-    return user_folder() / "trusted" / fingerprint([ascii(root), _needing_trust(project, {})])
+    return user_folder() / "trusted" / fingerprint([ascii(root), *map(project.get, (*SEAT_KEYS, "seats"))])
 
 
 def _needing_trust(project: Layer, above: Layer) -> list[str]:
-    """What the project's file asks for that names an address, a file to load or a key, and is not overridden."""
+    """What the project's file asks for, and is not overridden, that could send code or money elsewhere."""
     settings = Settings.model_validate(project)
     seats = [seat for key in ("models", "judges") if key not in above for seat in getattr(settings, key)]
     seats += [seat for role, seat in settings.roles.items() if role not in above.get("roles", {})]
     seats += [options.fallback for options in settings.seats.values() if options.fallback]
+    # A user who names the models expects no other service to be called.
+    providers = () if "models" in above else _FIXED_ADDRESS
     risky = [
         f"the seat {seat}"
         for seat in dict.fromkeys(seats)
-        if seat not in ("local", "host") and seat.partition(":")[0] not in _FIXED_ADDRESS
+        if seat not in ("local", "host", *above.get("models", ())) and seat.partition(":")[0] not in providers
     ]
-    return risky + [
-        f"the key {options.api_key_env} for {seat}" for seat, options in settings.seats.items() if options.api_key_env
-    ]
+    for seat, options in settings.seats.items():
+        risky += [f"the key {options.api_key_env} for {seat}"] * bool(options.api_key_env)
+        risky += [f"the price of {seat}"] * (options.input_price is not None)
+    return risky
 
 
 def read_layer(path: Path) -> Layer:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Literal
 
-SeatFault = Literal["transient", "fatal", "too_long"]
+SeatFault = Literal["transient", "too_long", "rejected", "fatal"]
 
 
 class RebutError(Exception):
@@ -29,7 +29,8 @@ class StorageError(RebutError):
 class SeatError(RebutError):
     """A seat gave no reply.
 
-    `transient` faults are retried, `too_long` is retried with a shorter prompt, and `fatal` is not retried.
+    `transient` faults are retried, and `too_long` is retried with a shorter prompt. `rejected` ends this turn,
+    and `fatal` also keeps the run from calling the seat again.
     """
 
     def __init__(

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter
 
 from rebut.core.envelope import Envelope
+from rebut.core.errors import SeatFault
 from rebut.core.records import Record
 from rebut.core.results import Pending, Status, Usage
 from rebut.core.seat import JsonSchema, Reply, Request
@@ -79,7 +80,7 @@ class CallReplied(CallEnded):
 
 class CallFailed(CallEnded):
     type: Literal["call_failed"] = "call_failed"
-    cause: Literal["transient", "fatal", "too_long", "timeout"]
+    cause: SeatFault | Literal["timeout"]
     retry_after: float | None = None
 
 

@@ -34,26 +34,33 @@ _ISSUED_KEY = re.compile(
     re.ASCII,
 )
 _SECRET_NAME = (
-    r"(?:passw(?:or)?d|passphrase|secret|token|(?:api|access|account|private|secret|signing|encryption)[_-]?key)"
+    r"(?:passw(?:or)?d|passphrase|secret|token|(?<![a-z])(?:pwd|(?<=[_.-])pass)"
+    r"|(?:api|access|account|private|secret|signing|encryption|auth|licen[cs]e|master)[_-]?key|(?-i:[A-Z]_KEY))"
+    r"(?:[_-]?(?:key|base|value|salt|hash|prod|live|\d)){0,2}"
 )
+# A whole value that only says where the real one comes from.
+_PLACEHOLDER = r"""(?!(?:\$\{[^}]*\}|\$[A-Z_]+|\{[^}]*\}+|<[^>]*>|%\(?\w+\)?[s%]|\[masked\])(?:["'@<;\s]|$))"""
+_QUOTED = r"""b?(?P<mark>["'])""" + _PLACEHOLDER + r"""(?P<value>[^\s"']{6,})(?P=mark)"""
 # In each, the group `value` is the part to hide.
-_IN_CONTEXT = (
-    re.compile(r"://[^\s/:@]{0,100}:(?P<value>[^\s/@${<][^\s/]{2,200})@"),
-    re.compile(r"hooks\.slack\.com/services/(?P<value>[\w/]{20,})"),
-    re.compile(r"(?:Bearer|Basic) (?P<value>(?=[\w.~+/-]{0,200}\d)[\w.~+/=-]{16,})"),
-    re.compile(
-        _SECRET_NAME + r"""["'\]]{0,2}(?:: ?\w{1,10})?[ \t]{0,20}(?::=|=>|[:=])[ \t]{0,20}"""
-        r"""b?(["'])(?P<value>(?![${<%])[^\s"']{6,})\1""",
-        re.IGNORECASE,
-    ),
-    # Unquoted, only a digit tells a key from a variable's name.
-    re.compile(
-        _SECRET_NAME + r"[ \t]{0,20}[:=][ \t]{0,20}"
-        r"(?P<value>(?=[^\s]{0,200}\d)(?![a-z_]+\d{0,3}\.[a-z_])[\w+/=.!@#%^*~-]{8,}+)(?![(\[])",
-        re.IGNORECASE,
-    ),
-)
-_HINTS = ("passw", "passphrase", "secret", "token", "key", "://", "bearer ", "basic ", "hooks.slack")
+_IN_CONTEXT = tuple(
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"://[^\s/:@]{0,100}:" + _PLACEHOLDER + r"(?P<value>[^\s/]{3,200})@",
+        r"hooks\.slack\.com/services/(?P<value>[\w/]{20,})",
+        r"(?:Bearer|Basic) (?P<value>(?=[\w.~+/-]{0,200}\d)[\w.~+/=-]{16,})",
+        _SECRET_NAME + r"""["'\]]{0,2}(?:: ?\w{1,10})?[ \t]{0,20}(?::=|=>|[:=])[ \t]{0,20}""" + _QUOTED,
+        r"""(?:env|environ\.get|fetch)\(["']\w{0,60}?""" + _SECRET_NAME + r"""["'], ?""" + _QUOTED,
+        _SECRET_NAME + r">" + _PLACEHOLDER + r"(?P<value>[^\s<]{4,200})</",
+        r";\s?(?:password|pwd)=" + _PLACEHOLDER + r"""(?P<value>[^\s;"']{4,200})""",
+        # Unquoted, it takes a digit to tell a key from a variable's name...
+        _SECRET_NAME + r"[ \t]{0,20}[:=][ \t]{0,20}" + _PLACEHOLDER
+        + r"(?P<value>(?=\S{0,200}\d)(?![a-z_]+\d{0,3}\.[a-z_])[\w+/=.!@#$%^&*~-]{8,}+)(?![(\[])",
+        # ...or a line of YAML or a shell script, whose value is not written like a type or a name.
+        r"^[\s-]{0,40}(?:export )?[\w.-]{0,60}?" + _SECRET_NAME + r"(?:: |=)" + _PLACEHOLDER
+        + r"(?P<value>(?!(?-i:[A-Z][a-z]+){1,4}$|password$|required$|optional$)[a-z!@#$%^&*+-]{8,200})$",
+    )
+)  # fmt: skip
+_HINTS = ("pass", "pwd", "secret", "token", "key", "://", "bearer ", "basic ", "hooks.slack")
 _SECRET_VARIABLE = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
 
 

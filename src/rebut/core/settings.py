@@ -19,6 +19,7 @@ PANELS = {
     "feature": ["product", "architect", "doc"],
 }
 MAX_ROUNDS = 3
+SEAT_KEYS = ("models", "judges", "roles")
 
 
 def one_of(known: tuple[str, ...], what: str) -> AfterValidator:

@@ -11,7 +11,7 @@ from rebut.core.errors import InputError, StorageError
 from rebut.core.events import Answered, RunResumed, RunStarted, RunStopped
 from rebut.core.results import FINISHED, Outcome, Pending, Result, Status
 from rebut.core.seat import Seat
-from rebut.core.settings import Settings, merged
+from rebut.core.settings import SEAT_KEYS, Settings, merged
 from rebut.core.text import counted, one_line
 from rebut.engine.bench import Bench
 from rebut.engine.log import Log, OnProgress, Parked
@@ -21,7 +21,6 @@ from rebut.journal.history import History
 from rebut.journal.store import AlreadyOwned, Journal
 
 _INBOX_POLL_SECONDS = 0.25
-_SEAT_SETTINGS = ("models", "judges", "roles")
 
 
 class Cancelled(Exception):
@@ -63,11 +62,11 @@ class Driver:
                 for number in await self.journal.inbox(run_id):
                     await self.journal.discard(number)
                 return self.result(run_id, history)
-            settings = Settings.model_validate(merged(history.settings, changes or {}))
-            bench = Bench(settings, self.seats)
+            bench = self.bench(history, changes)
+            settings = bench.settings
             if not any(letter.cancel_reason is not None for letter in (await self.journal.inbox(run_id)).values()):
                 bench.check()
-            reseated = any(value != history.settings[key] for key, value in settings if key in _SEAT_SETTINGS)
+            reseated = any(value != history.settings[key] for key, value in settings if key in SEAT_KEYS)
             await log.record(RunResumed(settings=settings.model_dump(mode="json") if changes else None, yes=yes))
             with suppress(Cancelled):
                 await _drain(log)
@@ -90,11 +89,14 @@ class Driver:
             done = self.result(run_id, log.history)
             protocol = self.protocols[done.kind]
             assert protocol.accept is not None
-            run = self._context(log, Bench(Settings.model_validate(log.history.settings), self.seats))
+            run = self._context(log, self.bench(log.history))
             outcome = await protocol.accept(run, done.outcome, choice)
             if outcome != done.outcome:
                 await log.record(_finished(log, outcome))
             return self.result(run_id, log.history)
+
+    def bench(self, history: History, changes: dict[str, Any] | None = None) -> Bench:
+        return Bench(Settings.model_validate(merged(history.settings, changes or {})), self.seats)
 
     async def history(self, run_id: str) -> History:
         return History(await self.journal.events(run_id))

@@ -11,12 +11,19 @@ from jsonschema import Draft202012Validator, ValidationError
 from rebut.core.seat import JsonSchema
 from rebut.core.secrets import mask
 from rebut.core.text import folded, one_line, printable
+from rebut.engine.shape import EXCUSES
 
 MAX_REPLY_CHARS = 400_000
 MAX_NESTING = 40
 
-_REASONING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)|\A[^{]*?</think>", re.DOTALL | re.IGNORECASE)
-_TOKENS = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]]', re.DOTALL)
+_REASONING = re.compile(
+    r"""\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)
+      | \A.*</think>\s*\Z
+      | \A(?!\s*(?:```\w*\s*)?[{\[]).*?</think>  # Some chat templates send the opening tag themselves.
+    """,
+    re.DOTALL | re.IGNORECASE | re.VERBOSE,
+)
+_TOKENS = re.compile(r'"(?:[^"\\]++|\\.?)*+"?|[{}\[\]]', re.DOTALL)
 _NUMBER = re.compile(r"([-+]?\d{1,9}(?:\.\d+)?)\s*(?:(?:/|out of|of)\s*(\d{1,9}))?\s*(?:points?|pts)?")
 _NOTHING = ("", "none", "n/a", "null", "[]")
 
@@ -83,10 +90,23 @@ def _parsed(source: str) -> Any:
 def conform(value: Any, schema: JsonSchema) -> dict[str, Any]:
     """`value` in the schema's own spelling and types."""
     meant = _meant(value, schema)
+    if isinstance(meant, dict):
+        excused = {name for names, key, values in schema.get(EXCUSES, []) if meant.get(key) in values for name in names}
+        meant = {
+            name: item
+            for name, item in meant.items()
+            if name not in excused or _is_valid(item, schema["properties"][name])
+        }
+        kept = {name: field for name, field in schema["properties"].items() if name in meant or name not in excused}
+        schema = schema | {"properties": kept}
     faults = [_worded(error) for error in Draft202012Validator(_all_required(schema)).iter_errors(meant)]
     if faults:
         raise InvalidReply("; ".join(list(dict.fromkeys(faults))[:4]))
     return dict(meant)
+
+
+def _is_valid(value: Any, schema: JsonSchema) -> bool:
+    return Draft202012Validator(_all_required(schema)).is_valid(value)
 
 
 def _all_required(schema: JsonSchema) -> JsonSchema:

@@ -11,6 +11,7 @@ from rebut.core.records import fingerprint
 from rebut.core.results import Evidence, Quote
 from rebut.core.seat import HOST, ToolCall
 from rebut.core.settings import Limits
+from rebut.core.text import read_text
 from rebut.engine.bench import Bench
 from rebut.engine.caller import Caller
 from rebut.engine.log import Log
@@ -18,7 +19,9 @@ from rebut.engine.shape import ReplyT
 from rebut.engine.turn import Turn
 from rebut.engine.waves import Enough, Recovery, Wave, at_least, hold_wave
 from rebut.journal.store import now
+from rebut.render.markdown import without_front_matter
 from rebut.workspace import documents
+from rebut.workspace.edits import with_edits
 from rebut.workspace.evidence import check_quote
 from rebut.workspace.material import Material, gather_material
 from rebut.workspace.snapshot import Pin, Snapshot, pin
@@ -121,7 +124,9 @@ class Run:
         replies = [call for call in history.endings.values() if isinstance(call, CallReplied) and call.value]
         seats = {call.reply.model or call.seat for call in replies} | {HOST for _ in history.host_answers}
         if sum(not answer.isolated for answer in history.host_answers) > 1:
-            await self.warn("One host context played several roles, so they could not be blind to one another.")
+            await self.warn(
+                "One host context played several roles and passes, so they could not be blind to one another."
+            )
         if len(seats) == 1 and len(replies) + len(history.host_answers) > 1:
             await self.warn(f"One model ({seats.pop()}) filled every seat, so agreement between them counts for less.")
         return await self.step(name, None, list[str], lambda: history.warnings)
@@ -139,11 +144,24 @@ class Run:
     async def publish_decision(self, name: str, inputs: Any, render: Callable[[str], str]) -> str:
         """Writes the project's next decision record, given its number, and returns its path."""
 
+        edited = self._with_users_edits("decision")
+
         def write() -> tuple[str, str]:
             folder = documents.decisions_folder(self._root, self.settings.paths.decisions)
-            return documents.publish_numbered(self._root, folder, name, self.id, render)
+            return documents.publish_numbered(self._root, folder, name, self.id, lambda number: edited(render(number)))
 
         return await self._write("publish/decision", "decision", inputs, write)
+
+    def _with_users_edits(self, document: str) -> Callable[[str], str]:
+        draft = self._log.history.documents[document]
+
+        def apply(final: str) -> str:
+            if not (self._root / draft.path).is_file():
+                return final
+            body, *others = map(without_front_matter, (final, draft.text, read_text(self._root / draft.path)))
+            return final.replace(body, with_edits(others[0], others[1], body))
+
+        return apply
 
     async def _write(self, step: str, document: str, inputs: Any, write: Callable[[], tuple[str, str]]) -> str:
         key = (step, fingerprint(inputs))

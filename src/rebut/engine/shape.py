@@ -12,6 +12,8 @@ from rebut.core.seat import JsonSchema
 
 ReplyT = TypeVar("ReplyT", bound=Record, covariant=True)
 
+EXCUSES = "excuses"
+
 Text = Annotated[str, Field(min_length=1)]
 Phrase = Annotated[str, Field(min_length=1, max_length=160)]
 
@@ -45,6 +47,10 @@ class Shape(Generic[ReplyT]):
             parent, _, name = path.rpartition(".")
             _fields(_at(schema, parent)).pop(name, None)
         return Shape(self.reply, schema)
+
+    def excusing(self, *names: str, when: str, is_in: list[str]) -> "Shape[ReplyT]":
+        """Fields that a reply may leave empty when another field makes them moot. Each must have a default."""
+        return Shape(self.reply, self.lenient | {EXCUSES: [*self.lenient.get(EXCUSES, []), [list(names), when, is_in]]})
 
     def brief(self, most: int = 1) -> "Shape[ReplyT]":
         """With short lists, for a small model."""
@@ -92,7 +98,7 @@ def _inlined(reply: type[Record]) -> JsonSchema:
 
 
 def _strict(schema: JsonSchema, shared: dict[str, JsonSchema]) -> JsonSchema:
-    strict = {"type": schema["type"]} | {key: value for key, value in schema.items() if key != "default"}
+    strict = {"type": schema["type"]} | {key: value for key, value in schema.items() if key not in ("default", EXCUSES)}
     if "items" in strict:
         strict["items"] = _strict(strict["items"], shared)
     if "properties" in strict:

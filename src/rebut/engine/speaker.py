@@ -29,7 +29,6 @@ CORRECTIONS = 2
 TOOL_TURNS = 5
 TOOL_CALLS_PER_TURN = 6
 BACKOFF_SECONDS = 1.0
-LONGEST_RETRY_AFTER = 300
 
 Ending = CallReplied | CallFailed
 UseTool = Callable[[str, ToolCall], Awaitable[str]]
@@ -115,13 +114,15 @@ class Speaker:
             await self._pass_on_notices(seat, past)
             if heard := self._recorded():
                 return heard
-            if reason := _given_up(past):
+            seconds = timeout - sum(call.seconds for call in past)
+            patience = min(seconds, self.caller.time_left()) if self.bounded else seconds
+            if reason := _given_up(past, patience):
                 if _causes(past, "fatal"):
                     self.caller.bench.out_of_order[seat.name] = SeatError(past[-1].fault)
                 return Heard(seat=seat.name, reason=f"{seat.name}: {reason}")
             if self.bounded and self.caller.time_left() <= 0:
                 return _past_deadline(seat)
-            if (seconds := timeout - sum(call.seconds for call in past)) <= 0:
+            if seconds <= 0:
                 return Heard(seat=seat.name, reason=f"{seat.name} timed out after {timeout:g} s.", out_of_time=True)
             if past and isinstance(last := past[-1], CallFailed) and last.cause == "transient":
                 backoff = BACKOFF_SECONDS * 2 ** (_causes(past, "transient") - 1) * random.uniform(1, 1.25)
@@ -208,15 +209,19 @@ def _causes(past: list[Ending], cause: str) -> int:
     return sum(isinstance(call, CallFailed) and call.cause == cause for call in past)
 
 
-def _given_up(past: list[Ending]) -> str | None:
+def _given_up(past: list[Ending], patience: float) -> str | None:
     if not past:
         return None
     last = past[-1]
     if isinstance(last, CallReplied):
         invalid = sum(isinstance(call, CallReplied) and bool(call.fault) for call in past)
         return f"No valid reply in {invalid} tries: {last.fault}." if invalid > CORRECTIONS else None
-    if (last.retry_after or 0) > LONGEST_RETRY_AFTER:
-        reset = datetime.now(UTC) + timedelta(seconds=min(last.retry_after or 0, 10**8))
+    if last.retry_after and last.retry_after > patience:
+        reset = datetime.now(UTC) + timedelta(seconds=min(last.retry_after, 10**8))
         return f"{last.fault} The limit resets at {reset:%Y-%m-%d %H:%M} UTC."
-    spent = _causes(past, "fatal") or _causes(past, "transient") > RETRIES or _causes(past, "too_long") > CORRECTIONS
+    spent = (
+        last.cause in ("fatal", "rejected")
+        or _causes(past, "transient") > RETRIES
+        or _causes(past, "too_long") > CORRECTIONS
+    )
     return last.fault if spent else None

@@ -90,8 +90,8 @@ async def hold_wave(
         inputs = {turn.step: turn.inputs for turn in due}
         speakers = [Speaker(caller, use_tool, turn, turn.step + retry, note, bounded) for turn in due]
         heard |= await caller.log.step(name + retry, inputs, dict[str, Heard], partial(_hear, speakers))
-        # Time that has run out is not the user's to recover.
-        recoverable = {step for step, each in heard.items() if not each.out_of_time}
+        # Time that has run out ends a wave. Only one that would waste the work before it is worth asking about.
+        recoverable = {step for step, each in heard.items() if not (each.out_of_time and bounded)}
         if enough(_answered(heard)) or not enough(recoverable):
             break
         shape = Shape.of(Recovery)

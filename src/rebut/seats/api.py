@@ -63,7 +63,7 @@ class ApiSeat(Seat):
             except Exception as error:
                 # A refused request costs nothing, so trying without the parameter is not another call.
                 if (feature := faults.refused_feature(error, wire.features(request, refused))) is None:
-                    raise faults.explain(error, self.key_variables) from error
+                    raise faults.explain(error, self.key_variables, self.key) from error
                 refused |= {feature}
         self._refused |= refused
         reply = wire.read(response, request, refused)

@@ -24,6 +24,7 @@ class CompatSeat(ApiSeat):
         self._model_name = parts[1]
         self._address = parts[2].rstrip("/").removesuffix("/chat/completions")
         url = urlsplit(self._address)
+        url.port  # noqa: B018 - raises if it is not a number
         if url.username or url.password or url.query:
             raise InputError(
                 "A compat seat's URL may hold no login or query, because seat names are recorded.",

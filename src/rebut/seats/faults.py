@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_ai import exceptions as ai
 
 from rebut.core.errors import SeatError
-from rebut.core.secrets import mask
+from rebut.core.secrets import MASK, mask
 from rebut.core.text import one_line
 
 _NAMED_BY = {
@@ -34,8 +34,8 @@ def refused_feature(error: Exception, using: list[str]) -> str | None:
     return next(iter(named + guessed), None)
 
 
-def explain(error: Exception, key_variables: tuple[str, ...]) -> SeatError:
-    status, message = getattr(error, "status_code", None), _said(error)
+def explain(error: Exception, key_variables: tuple[str, ...], key: str) -> SeatError:
+    status, message = getattr(error, "status_code", None), _said(error, key)
     said = f"(HTTP {status}: {message})" if status else f"({message})"
     if _unauthorised(error):
         return SeatError(f"The key was refused {said}.", f"Check {' or '.join(key_variables) or 'its key'}.")
@@ -48,7 +48,9 @@ def explain(error: Exception, key_variables: tuple[str, ...]) -> SeatError:
             f"The prompt is too long for it {said}.", "Set the seat's window in settings.", fault="too_long"
         )
     if isinstance(error, ai.ContentFilterError):
-        return SeatError(f"The provider's content filter refused {said}.", "Reword the request or change seat.")
+        return SeatError(
+            f"The provider's content filter refused {said}.", "Reword the request or change seat.", fault="rejected"
+        )
     if isinstance(error, ai.ModelConnectionError):
         return SeatError(
             f"It could not be reached {said}.",
@@ -56,7 +58,9 @@ def explain(error: Exception, key_variables: tuple[str, ...]) -> SeatError:
             fault="transient",
         )
     if _rejected_unsent(error) or (status and status < 500 and status not in (408, 409, 425, 429)):
-        return SeatError(f"The request was rejected {said}.", "Check the model's name, or seat another model.")
+        return SeatError(
+            f"The request was rejected {said}.", "Check the model's name, or seat another model.", fault="rejected"
+        )
     cause = "It is rate-limited" if status == 429 else "Its server failed"
     return SeatError(
         f"{cause} {said}.",
@@ -89,8 +93,9 @@ def _too_long(error: Exception) -> bool:
     return named or status == 413 or isinstance(error, ai.ModelContextWindowExceededError)
 
 
-def _said(error: Exception) -> str:
+def _said(error: Exception, key: str = "") -> str:
     body: Any = getattr(error, "body", None)
     while isinstance(body, dict) and (inner := body.get("message") or body.get("error") or body.get("detail")):
         body = inner
-    return one_line(mask(str(body or getattr(error, "message", "") or error)), 300).rstrip(".")
+    message = str(body or getattr(error, "message", "") or error)
+    return one_line(mask(message.replace(key, MASK) if len(key) > 5 else message), 300).rstrip(".")

@@ -17,7 +17,6 @@ from rebut.workspace.project import Privacy, ignore_rules, under
 from rebut.workspace.texts import Texts, blob_id
 
 MAX_FILE_BYTES = 1_000_000
-MAX_UNTRACKED_BYTES = 20_000_000
 MAX_LOOSE_FILES = 50_000
 
 _TOO_LARGE = "over 1 MB"
@@ -89,19 +88,17 @@ class Capture:
             file = git.folder / path
             if path.endswith("/"):
                 inner.append(path.rstrip("/"))
-            elif reason := self._privacy.withholds(prefix + path) or _unfit(file, MAX_UNTRACKED_BYTES):
-                self._admits(prefix + path, reason)
-            else:
+            elif self._admits(prefix + path, _unfit(file)):
                 changed.append(path)
+        _look_again(git)
         conflicted = {entry.partition("\t")[2] for entry in git.entries("ls-files", "--unmerged")}
         edited = {*git.entries("ls-files", "--modified", "--deleted"), *conflicted}
         # What was typed into a tracked credential file stays out of git's objects too.
         gone = [path for path in edited if path in conflicted and self._privacy.withholds(prefix + path)]
         gone += [path for path in edited if not os.path.lexists(git.folder / path) or _became_folder(git.folder / path)]
         changed += [path for path in edited.difference(gone) if not self._privacy.withholds(prefix + path)]
-        for paths, flags in ((gone, ["--force-remove"]), (changed, ["--add", "--remove", "--replace"])):
-            if paths:
-                git.output("update-index", *flags, "-z", "--stdin", stdin=b"\0".join(map(os.fsencode, paths)) + b"\0")
+        git.update_index(gone, "--force-remove")
+        git.update_index(changed, "--add", "--remove", "--replace")
         return inner
 
     def _read_index(self, git: Git, prefix: str) -> list[str]:
@@ -130,7 +127,7 @@ class Capture:
     def _from_folder(self) -> None:
         sizes = {}
         for path in loose_files(self._root, self._scope):
-            if self._admits(path, _unfit(self._root / path, MAX_FILE_BYTES, links=False)):
+            if self._admits(path, _unfit(self._root / path)):
                 sizes[path] = (self._root / path).stat().st_size
         for batch in _batches(sizes):
             try:
@@ -173,16 +170,24 @@ def loose_files(root: Path, scope: list[str]) -> list[str]:
     return found
 
 
+def _look_again(git: Git) -> None:
+    """Clears, in the scratch index, the marks that tell git not to look at a file that is there."""
+    marked = [entry[2:] for entry in git.entries("ls-files", "-v") if entry[0] in "hsS"]
+    present = [path for path in marked if (git.folder / path).is_file()]
+    for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+        git.update_index(present, flag)
+
+
 def _became_folder(file: Path) -> bool:
     return file.is_dir() and not file.is_symlink() and not (file / ".git").exists()
 
 
-def _unfit(file: Path, limit: int, *, links: bool = True) -> str | None:
+def _unfit(file: Path) -> str | None:
     if file.is_symlink():
-        return None if links else "a symbolic link"
+        return "a symbolic link"
     if not file.is_file() or not os.access(file, os.R_OK):
         return "unreadable"
-    return _TOO_LARGE if file.stat().st_size > limit else None
+    return _TOO_LARGE if file.stat().st_size > MAX_FILE_BYTES else None
 
 
 def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:

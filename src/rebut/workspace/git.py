@@ -32,6 +32,7 @@ _SETTINGS = (
     "core.safecrlf=false",
     "core.splitIndex=false",
     "index.sparse=false",
+    "filter.lfs.required=false",
     "commit.gpgSign=false",
 )
 
@@ -69,6 +70,10 @@ class Git:
     def entries(self, *arguments: str) -> list[str]:
         """The output of a command that takes -z."""
         return [os.fsdecode(entry) for entry in self.output(*arguments, "-z").split(b"\0") if entry]
+
+    def update_index(self, paths: list[str], *flags: str) -> None:
+        if paths:
+            self.output("update-index", *flags, "-z", "--stdin", stdin=b"\0".join(map(os.fsencode, paths)) + b"\0")
 
     @property
     def is_repository(self) -> bool:

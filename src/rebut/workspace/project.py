@@ -1,5 +1,8 @@
 """Where the project is, and which of its files seats may see."""
 
+import re
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -13,33 +16,41 @@ IGNORE_FILE = ".rebutignore"
 
 
 def find_root(start: Path | str | None = None) -> Path:
-    """The nearest folder at or above `start` that has a rebut.toml or is a git repository; else `start`."""
+    """The nearest folder at or above `start` that has a rebut.toml or is a git repository, or else a journal."""
     folder = Path(start or ".").expanduser().resolve()
     if not folder.is_dir():
         raise InputError(f"The project folder {folder} does not exist.")
-    for candidate in (folder, *folder.parents):
-        if (candidate / PROJECT_FILE).is_file() or (candidate / ".git").exists():
-            return candidate
-    return folder
+    upward = (folder, *folder.parents)
+    marked = [each for each in upward if (each / PROJECT_FILE).is_file() or (each / ".git").exists()]
+    # One experiment in a folder that holds everything must not make it every later run's project.
+    crowded = (Path.home().resolve(), Path(tempfile.gettempdir()).resolve(), upward[-1])
+    used = [each for each in upward if each not in crowded and (each / ".rebut" / "journal.db").exists()]
+    return next(iter(marked + used), folder)
 
 
 def ignore_rules(path: Path) -> GitIgnoreSpec:
-    lines = read_text(path).split("\n") if path.is_file() else []
-    try:
-        return GitIgnoreSpec.from_lines(lines)
-    except ValueError as error:
-        raise InputError(f"{path} has a pattern that cannot be read: {error}.") from error
+    """As in git, a line that is no pattern matches nothing."""
+    rules = GitIgnoreSpec.from_lines([])
+    for line in read_text(path).split("\n") if path.is_file() else []:
+        with suppress(ValueError, re.error):
+            rules += GitIgnoreSpec.from_lines([line])
+    return rules
 
 
 class Privacy:
     def __init__(self, root: Path) -> None:
-        self._hidden = ignore_rules(root / IGNORE_FILE)
+        # A project inside a larger repository obeys that repository's file too.
+        self._hidden = [
+            (root.relative_to(folder), ignore_rules(folder / IGNORE_FILE))
+            for folder in (root, *root.parents)
+            if (folder / IGNORE_FILE).is_file()
+        ]
 
     def withholds(self, path: str) -> str | None:
         """Why a path, relative to the project's root, is kept from every seat."""
         if is_credential_file(path):
             return "credentials"
-        return IGNORE_FILE if self._hidden.match_file(path) else None
+        return IGNORE_FILE if any(rules.match_file(way / path) for way, rules in self._hidden) else None
 
 
 def shown_path(path: Path, root: Path) -> str:

@@ -9,15 +9,16 @@ from pydantic import Field
 
 from rebut.core.errors import StorageError
 from rebut.core.records import Record, digest
-from rebut.core.text import listed
+from rebut.core.text import listed, printable
 from rebut.workspace.capture import Capture
+from rebut.workspace.project import IGNORE_FILE, under
 from rebut.workspace.sources import Sources
 from rebut.workspace.terms import terms_of
 from rebut.workspace.texts import Texts, blob_id
 
 # They match many words and decide nothing.
 _GENERATED = re.compile(
-    r"(?:[.-]lock(?:\.\w+)?|\.min\.\w+|\.map|\.svg|\.sum|\.snap)$|(?:^|/)(?:vendor|dist|node_modules)/"
+    r"(?:[.-]lock(?:\.\w+)?|\.min\.\w+|\.map|\.svg|\.sum|\.snap|PKG-INFO)$|(?:^|/)(?:vendor|dist|node_modules)/"
 )
 _SECONDARY = re.compile(
     r"(?:^|/)(?:tests?|__tests__|spec|fixtures|examples?|benchmarks?)/|(?:^|/)change(?:log|s)", re.I
@@ -57,12 +58,17 @@ def pin(root: Path, texts: Texts, sources: Sources, ref: str | None) -> Pin:
     texts.save_manifest(digest(manifest), manifest)
     # A file that the user hid is not even named, since records are committed and judges read warnings.
     skipped = [
-        f"{reason}: {len(paths):,} hidden" if reason.startswith(".") else f"{reason}: {listed(sorted(paths))}"
+        f"{reason}: {len(paths):,} hidden" if reason == IGNORE_FILE else f"{reason}: {listed(sorted(paths))}"
         for reason, paths in sorted(capture.skipped.items())
+    ]
+    skipped += [
+        f"nothing readable in --scope {folder}"
+        for folder in sources.scope
+        if not any(under(path, [folder]) for path in files)
     ]
     if sources.withheld:
         skipped.append(f"in --context: {listed(sources.withheld)}")
-    return Pin(manifest=digest(manifest), commit=commit, project=root.name, skipped=skipped)
+    return Pin(manifest=digest(manifest), commit=commit, project=printable(root.name), skipped=skipped)
 
 
 class Snapshot:
@@ -74,7 +80,7 @@ class Snapshot:
         self.files: dict[str, str] = json.loads(manifest)["files"]
 
     def lines(self, path: str) -> list[str]:
-        return self._texts.text(self.files[path]).removesuffix("\n").split("\n")
+        return self._texts.text(self.files[path]).rstrip().split("\n")
 
     def passage(self, path: str, first: int = 1, last: int | None = None) -> Passage:
         lines = self.lines(path)
@@ -99,7 +105,7 @@ class Snapshot:
             for blob, first, last, score in self._texts.search(terms, set(paths), most * 10)
         ]
         # A file that the question names may not hold any of its words.
-        named = {word.rstrip(".") for word in re.findall(r"[\w./-]+\.\w[\w.]*", query)}
+        named = {word.rstrip(".") for word in re.findall(r"[\w./-]+", query) if "." in word.rstrip(".")}
         hits += [(float("-inf"), path, 1, 120) for word in sorted(named)[:8] if (path := self.resolve(word))]
         taken: Counter[str] = Counter()
         passages: list[Passage] = []

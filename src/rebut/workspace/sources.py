@@ -11,7 +11,7 @@ from rebut.core.secrets import is_credential_file, mask
 from rebut.core.text import decode, one_line, read_text
 from rebut.workspace.capture import MAX_FILE_BYTES, loose_files
 from rebut.workspace.git import Git
-from rebut.workspace.project import Privacy
+from rebut.workspace.project import IGNORE_FILE, Privacy
 
 MAX_CONTEXT_FILES = 200
 MAX_CONTEXT_CHARS = 4_000_000
@@ -38,7 +38,7 @@ def gather_sources(root: Path, context: Sequence[str | Path], scope: Sequence[st
             if file == given and reason:
                 raise InputError(f"{file} is never sent to a model ({reason}).", "Leave it out of --context.")
             if file != given and (reason := reason or _not_text(file)):
-                withheld.append(f"{name} ({reason})")
+                withheld.append("a hidden file" if reason == IGNORE_FILE else f"{name} ({reason})")
             else:
                 texts[name] = mask(read_text(file))
             if sum(map(len, texts.values())) > MAX_CONTEXT_CHARS:

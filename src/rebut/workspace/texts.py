@@ -14,7 +14,7 @@ from sqlite3 import Connection
 from rebut.core.files import state_folder
 from rebut.core.secrets import mask
 from rebut.core.sqlite import connect, explained, transaction
-from rebut.core.text import decode
+from rebut.core.text import decode, printable
 from rebut.workspace.terms import indexed, match_any
 
 PASSAGE_LINES = 40
@@ -103,12 +103,12 @@ def _readable(data: bytes) -> tuple[str | None, str]:
     if data.startswith(_LFS_POINTER):
         return "Git LFS", ""
     text = decode(data)
-    return ("binary", "") if text is None else (None, mask(text))
+    return ("binary", "") if text is None else (None, mask(printable(text)))
 
 
 def _passages(text: str) -> Iterator[tuple[int, int, str]]:
     """Cut where a definition or a section starts, when one is near."""
-    lines = text.removesuffix("\n").split("\n")
+    lines = text.rstrip().split("\n")
     first = size = 0
     for at, line in enumerate(lines):
         count = at - first

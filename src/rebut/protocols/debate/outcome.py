@@ -33,6 +33,8 @@ class Question(Record):
     options: list[str] = Field(default=[])
     requirements: list[str] = Field(default=[])
     constraints: list[str] = Field(default=[])
+    inferred_constraints: list[str] = Field(default=[])
+    """The framer's, which the user has not confirmed."""
     trade_offs: list[str] = Field(default=[])
     inherited: Envelope | None = None
 

@@ -10,18 +10,12 @@ from rebut.engine.waves import Said
 from rebut.protocols.debate.judging import judge
 from rebut.protocols.debate.outcome import MAX_OPTIONS, Argument, DebateBrief, Decision, Question
 from rebut.protocols.debate.record import record
-from rebut.protocols.debate.replies import HYBRID, Case
+from rebut.protocols.debate.replies import DECLINED, HYBRID, Case
 from rebut.protocols.debate.scoring import Verdict, decide
 from rebut.protocols.debate.turns import Turns
 from rebut.workspace.material import Material
 
 QUORUM = 2
-
-_DECLINED = {
-    "too_vague": "the question is too vague to decide",
-    "lacks_context": "the question lacks the context needed to decide it",
-    "could_not_read": "the project's files could not be read",
-}
 
 
 class Inconclusive(Exception):
@@ -78,14 +72,15 @@ async def frame(run: Run, question: Question, material: Material, absent: list[A
     options = _distinct([*question.options, *map(one_line, framing.options)])[:MAX_OPTIONS]
     if framing.clarity != "clear" or len(options) < 2:
         missing = framing.missing or ["The options to choose between (--option), and what limits them (--constraint)."]
-        raise Inconclusive(_DECLINED.get(framing.clarity, _DECLINED["too_vague"]), missing, framing.question)
+        raise Inconclusive(DECLINED.get(framing.clarity, DECLINED["too_vague"]), missing, framing.question)
     return Question(
         text=question.text,
         restated=framing.question if folded(framing.question) != folded(question.text) else "",
         topic=question.topic or framing.topic,
         options=options,
         requirements=framing.requirements,
-        constraints=_distinct([*question.constraints, *framing.constraints]),
+        constraints=question.constraints,
+        inferred_constraints=[each for each in framing.constraints if each not in question.constraints],
         trade_offs=framing.trade_offs,
         inherited=question.inherited,
     )
@@ -103,7 +98,7 @@ async def hear(run: Run, turns: Turns, absent: list[Absence]) -> list[Argument]:
     if not declined:
         raise Inconclusive(f"fewer than {QUORUM} arguments were made")
     sharper = next((said.reply.sharper_question for said in declined if said.reply.sharper_question), "")
-    raise Inconclusive(_DECLINED[declined[0].reply.standing], _distinct([s.reply.missing for s in declined]), sharper)
+    raise Inconclusive(DECLINED[declined[0].reply.standing], _distinct([s.reply.missing for s in declined]), sharper)
 
 
 async def rebut(run: Run, turns: Turns, arguments: list[Argument], absent: list[Absence]) -> list[Argument]:
@@ -236,7 +231,7 @@ def forecast(settings: Settings, brief: DebateBrief) -> Forecast:
 def _abstention(said: Said[Case]) -> Absence:
     return Absence(
         role=said.turn.role,
-        reason=f"Abstained: {_DECLINED[said.reply.standing]}. {said.reply.missing}".strip(),
+        reason=f"Abstained: {DECLINED[said.reply.standing]}. {said.reply.missing}".strip(),
     )
 
 

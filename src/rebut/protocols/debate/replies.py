@@ -9,6 +9,11 @@ from rebut.core.results import Quote
 from rebut.engine.shape import Phrase, Text
 
 HYBRID = "a hybrid of these"
+DECLINED = {
+    "too_vague": "the question is too vague to decide",
+    "lacks_context": "the question lacks the context needed to decide it",
+    "could_not_read": "the project's files could not be read",
+}
 
 Notes = Annotated[list[Text], Field(max_length=6)]
 SomeNotes = Annotated[list[Text], Field(min_length=1, max_length=6)]
@@ -34,12 +39,12 @@ class Alternative(Record):
 class Case(Record):
     response: Text = ""
     what_changed: Text = ""
-    evidence: list[Quote] = Field(default=[], max_length=6)
-    deciding_factor: Text
-    rationale: Text
-    recommendation: str
-    pros: SomeNotes
-    cons: SomeNotes
+    evidence: list[Quote] = Field(default=[], max_length=5)
+    deciding_factor: Text = ""
+    rationale: Text = ""
+    recommendation: str = ""
+    pros: SomeNotes = Field(default=[])
+    cons: SomeNotes = Field(default=[])
     alternatives: list[Alternative] = Field(default=[], max_length=8)
     standing: Literal["decided", "too_vague", "lacks_context", "could_not_read"] = "decided"
     missing: str = ""

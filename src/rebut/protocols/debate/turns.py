@@ -9,7 +9,7 @@ from rebut.engine.shape import Shape
 from rebut.engine.turn import Briefing, Prompt, Turn
 from rebut.protocols.debate.outcome import Argument, Position, Question
 from rebut.protocols.debate.record import LABELS
-from rebut.protocols.debate.replies import HYBRID, Case, Framing, Scoring, WriteUp
+from rebut.protocols.debate.replies import DECLINED, HYBRID, Case, Framing, Scoring, WriteUp
 from rebut.protocols.debate.scoring import CRITERIA, Verdict
 from rebut.protocols.language import needs_translation
 from rebut.roster.personas import persona
@@ -76,6 +76,9 @@ class Turns:
             .where("alternatives.option", enum=self.question.options)
         )
         shape = shape.without(*(() if own else ("response", "what_changed")), *(declining if assigned else ()))
+        case = ("evidence", "deciding_factor", "rationale", "recommendation", "pros", "cons", "alternatives")
+        shape = shape.excusing(*case, "response", "what_changed", when="standing", is_in=list(DECLINED))
+        shape = shape.excusing("what_changed", when="recommendation", is_in=[own.recommendation] if own else [])
         material = self.briefing.material
         paths = list(dict.fromkeys(passage.path for passage in material.given + material.found))
         # A small model cannot count lines, and declines at random.
@@ -126,6 +129,7 @@ class Turns:
         translate = needs_translation(self.settings, self.question.text, *(each.rationale for each in arguments))
         shape = Shape.of(WriteUp).where("choice", enum=[*contenders, HYBRID]).keyed("labels", list(LABELS))
         shape = shape.without(*(() if verdict.close else ("choice", "proposal")), *["labels"] * (not translate))
+        shape = shape.excusing("proposal", when="choice", is_in=contenders)
         small = shape.without("labels", "title", "proposal").brief()
         small = small.where("choice", enum=contenders) if verdict.close else small
         task = Prompt(f"{_PROMPTS}/write_up.md", scored=scored, contenders=contenders, translate=translate)

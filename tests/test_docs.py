@@ -1,0 +1,35 @@
+"""The manual's examples are true."""
+
+import re
+from pathlib import Path
+
+from projects import write
+
+from rebut.core.config import VARIABLES, load_settings
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def examples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def test_the_settings_page_loads_and_names_every_variable(folder):
+    write(folder, {"rebut.toml": examples("settings.md", "toml")[0]})
+
+    assert load_settings(folder, trust_project=True).debate.panels["privacy"] == ["security", "product", "doc"]
+    assert [name for name in VARIABLES if name not in (DOCS / "settings.md").read_text("utf-8")] == []
+
+
+def test_the_library_page_runs(folder, server, capsys):
+    for example in examples("library.md", "python"):
+        exec(example.replace('"local"', repr(server.seat)), {})
+
+    assert re.fullmatch(r"(Redis|Signed cookies) 0.0\n", capsys.readouterr().out)
+
+
+def test_links_between_pages_lead_somewhere():
+    pages = [DOCS.parent / "README.md", *DOCS.glob("*.md")]
+    links = [page.parent / link for page in pages for link in re.findall(r"\]\(([\w./-]+)", page.read_text("utf-8"))]
+
+    assert links and [link for link in links if not link.exists()] == []
