@@ -3,15 +3,16 @@ PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),.venv/Scripts,.venv/bin)
 READY := .venv/.ready
 TEST_MODEL := local:HuggingFaceTB/SmolLM2-360M-Instruct
+NODE_TOOLS := @fission-ai/openspec@1.13.2
 
-.PHONY: demo test quick lint format bench install-check test-model pins
+.PHONY: demo test quick lint format bench install-check test-model test-tools pins
 
 demo: $(READY)
 	$(BIN)/rebut -C examples/jotter debate "Where should Jotter store its notes?" \
 	  --option SQLite --option PostgreSQL --topic performance \
 	  --constraint "It must work offline, with no server to install." --model local
 
-test: $(READY) test-model
+test: $(READY) test-model test-tools
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
 
 # Everything but the embedded model.
@@ -30,6 +31,7 @@ format: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/debate.py
+	$(BIN)/python benchmarks/search.py
 
 install-check: $(READY) test-model
 	REBUT_CACHE_DIR="$(CURDIR)/.tools/cache" $(BIN)/python scripts/install_check.py $(TEST_MODEL)
@@ -37,6 +39,12 @@ install-check: $(READY) test-model
 # Tests reach only loopback, so their model is fetched first. Without it, the tests that need it skip.
 test-model: $(READY)
 	-REBUT_CACHE_DIR="$(CURDIR)/.tools/cache" $(BIN)/rebut doctor --model $(TEST_MODEL)
+
+# Needs Node 20.19 or later. Without it, the tests that need these tools skip.
+test-tools: .tools/node/.ready
+
+.tools/node/.ready: Makefile
+	-npm install --silent --no-audit --no-fund --ignore-scripts --prefix .tools/node $(NODE_TOOLS) && touch $@
 
 # Needs uv.
 pins:

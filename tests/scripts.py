@@ -23,7 +23,8 @@ def fill(schema, root=None):
         return schema["enum"][0]
     match schema["type"]:
         case "object":
-            return {name: fill(field, root) for name, field in schema["properties"].items()}
+            reply = {name: fill(field, root) for name, field in schema["properties"].items()}
+            return reply | {name: [] for name in ("messages", "contradicts") if name in reply and schema is root}
         case "array":
             items = [fill(schema["items"], root) for _ in range(max(1, schema.get("minItems", 0)))]
             return [f"{item} {n}" if item == "Some words." else item for n, item in enumerate(items)]
@@ -67,6 +68,20 @@ def plainly(request):
     return fill(request.reply_schema)
 
 
+def saying(**fields):
+    """The plainest reply, with those of `fields` that the turn asks for."""
+
+    def reply(request):
+        return plainly(request) | {k: v for k, v in fields.items() if k in request.reply_schema["properties"]}
+
+    return reply
+
+
+def scripted(usual, script=None, **more):
+    """`usual` answers, by the start of a step's name, whatever `script` does not."""
+    return ScriptedSeat((script or {}) | {f"{step}**": reply for step, reply in usual.items()}, **more)
+
+
 async def never(request):
     await asyncio.Event().wait()
 
@@ -81,7 +96,7 @@ def panel(script=None, **more):
         "*score/": fair_judge,
         "write-up": plainly,
     }
-    return ScriptedSeat((script or {}) | {f"{step}**": reply for step, reply in usual.items()}, **more)
+    return scripted(usual, script, **more)
 
 
 async def debate(seat, **options):
@@ -95,6 +110,10 @@ def steps(seat):
 
 def asked(seat, step):
     return [request for request in seat.requests if request.step == step]
+
+
+def text_of(root, result, name=""):
+    return (root / next(path for path in result.artifacts if name in path)).read_text("utf-8")
 
 
 async def events(root, run_id):

@@ -318,7 +318,12 @@ async def test_a_small_model_gets_short_prompts_and_compares_before_it_scores():
     await debate(small := ScriptedSeat({"*": plainly}, traits=rebut.Traits(window=4096, small=True)))
 
     assert len(asked(small, "argue/dev")[0].prompt) < len(asked(large, "argue/dev")[0].prompt) * 0.6
-    assert list(asked(small, "score/1/1")[0].reply_schema["properties"]) == ["comparison", "best", "cards"]
+    assert list(asked(small, "score/1/1")[0].reply_schema["properties"]) == [
+        "constraint",
+        "comparison",
+        "best",
+        "cards",
+    ]
 
 
 async def test_arguments_and_the_decision_travel_as_envelopes(project):

@@ -64,7 +64,7 @@ def test_a_file_that_is_no_journal_is_named_and_left_alone(folder, command):
 async def test_a_full_disk_fails_clearly_and_the_run_resumes(folder, monkeypatch):
     def nearly_full(path, migrations):
         db = connect(path, migrations)
-        db.execute("PRAGMA max_page_count = 18")
+        db.execute("PRAGMA max_page_count = 30")
         return db
 
     with monkeypatch.context() as patch:

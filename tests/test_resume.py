@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import re
+import shutil
 import signal
 import threading
 from collections import Counter
@@ -10,6 +12,7 @@ from itertools import count
 
 import pytest
 from interruption import interrupted_after
+from planners import OWN_PLAN, design, designers, drafting, plan, planners, reviewing
 from projects import eventually, git, run_json, spawn, write
 from servers import by_schema
 
@@ -57,10 +60,53 @@ async def test_a_debate_interrupted_after_any_event_ends_the_same_and_repeats_no
     assert number > 50
 
 
+def eventful_planners():
+    """A draft sent back, a message, two passes, a validator's blocker and its confirmation."""
+    alert = [{"type": "observation", "to": "all", "summary": "Prices are floats."}]
+    return planners({"draft": drafting("shop/ghost.py", messages=alert), "validate": reviewing("critical")})
+
+
+@pytest.mark.parametrize(
+    ("team", "start"),
+    [
+        (eventful_planners, lambda seat: plan(seat, validator=seat)),
+        (planners, lambda seat: plan(seat, draft="PLAN.md", in_place=True)),
+        (designers, design),
+        (designers, lambda seat: design(seat, options=["A lifetime"], preset="spec-driven")),
+    ],
+    ids=["plan", "plan in place", "design", "spec-driven design"],
+)
+async def test_a_plan_or_design_interrupted_after_any_event_ends_the_same(folder, team, start):
+    def written():
+        names = sorted(path for path in folder.rglob("*.md") if ".rebut" not in path.parts)
+        return [re.sub(r"[\d-]{10}\S*|run: .*", "", f"{path} {path.read_text('utf-8')}") for path in names]
+
+    def reset():
+        for name in (".rebut", "docs", "openspec"):
+            shutil.rmtree(folder / name, ignore_errors=True)
+        write(folder, {"PLAN.md": OWN_PLAN})
+
+    reset()
+    whole = await start(seat := team())
+    expected, documents = Counter(steps(seat)), written()
+    for number in count(1):
+        reset()
+        if not await interrupted_after(number, start(team())):
+            break
+        recorded = await events(folder, (await rebut.show("last")).run_id)
+        result = await rebut.resume("last", models=(seat := team()))
+
+        answered = Counter(event.step for event in recorded if event.type == "call_replied")
+        assert answered + Counter(steps(seat)) == expected, number
+        assert result.outcome.model_dump(exclude={"time"}) == whole.outcome.model_dump(exclude={"time"}), number
+        assert written() == documents and (await rebut.verify("last")).ok, number
+    assert number > 25
+
+
 async def test_a_crash_between_publishing_and_recording_it_publishes_once(project, monkeypatch):
     await debate(panel())
     with monkeypatch.context() as patch, pytest.raises(TypeError):
-        patch.setattr("rebut.engine.run.Wrote", None)
+        patch.setattr("rebut.engine.papers.Wrote", None)
         await rebut.accept("last")
 
     assert (await rebut.accept("last")).artifacts == ["docs/decisions/0001-some-words.md"]

@@ -1,24 +1,22 @@
 """Reading, continuing and ending runs."""
 
-from pathlib import Path
 from typing import Any, Unpack
 
-from rebut.api.options import ResumeOptions, as_settings, check_keywords
+from rebut.api.options import ResumeOptions, Root, as_settings, check_keywords
 from rebut.api.project import find_run, opened
 from rebut.api.start import MAX_OPTION_CHARS, said
 from rebut.core.config import checked_layer
 from rebut.core.errors import InputError, suggest
 from rebut.core.events import Answered
-from rebut.core.results import FINISHED, Result, RunSummary
+from rebut.core.results import FINISHED, Pending, Result, RunSummary
 from rebut.core.text import one_line
 from rebut.engine.answers import read_answer
-from rebut.engine.driver import Driver
+from rebut.engine.audit import Verification, verify_run
+from rebut.engine.driver import Driver, needs_seats
 from rebut.journal.store import AlreadyOwned, Letter
 
 # How long to wait for a run's owner to let go before leaving the matter to it.
 _PATIENCE_SECONDS = 10
-
-Root = str | Path | None
 
 
 async def runs(*, limit: int = 20, root: Root = None) -> list[RunSummary]:
@@ -83,9 +81,10 @@ async def answer(
             )
         changes = checked_layer(changes, "the options given")
         if step in asked:
-            driver.bench(history, changes).check()
             value = read_answer(asked[step].pending, asked[step].lenient_schema, text)
             letter = Letter(answer=Answered(step=step, inputs=asked[step].inputs, value=value, isolated=isolated))
+            if needs_seats(letter):
+                driver.check(history, driver.bench(history, changes))
             await driver.journal.post(run_id, letter)
         elif step not in budgets:
             raise InputError(f"Run {run_id} is not waiting on {step!r}.", suggest(step, [*asked, *budgets]))
@@ -110,16 +109,36 @@ async def cancel(run: str, *, reason: str = "", root: Root = None) -> Result[Any
 
 
 async def accept(run: str, *, option: str | None = None, root: Root = None) -> Result[Any]:
-    """Publishes a run's draft. For a debate, `option` records the user's own choice instead."""
+    """Publishes a run's draft. For a debate or a design, `option` records the user's own choice instead."""
     choice = None if option is None else one_line(said(option, "option", MAX_OPTION_CHARS))
     async with opened({"root": root}) as driver:
         found = await find_run(driver.journal, run)
+        waiting = (await _current(driver, found.run_id)).pending
+        if approval := next((each for each in waiting if each.kind == "approval"), None):
+            return await answer(found.run_id, approval.step, _approving(found.run_id, approval, choice), root=root)
         if found.status != "completed" or driver.protocols[found.kind].accept is None:
             raise InputError(f"Run {found.run_id} ({found.kind}, {found.status}) has no draft to accept.")
         try:
             return await driver.accept(found.run_id, choice)
         except AlreadyOwned:
             raise InputError(f"Run {found.run_id} is in use by another process.", "Try again.") from None
+
+
+def _approving(run_id: str, approval: Pending, choice: str | None) -> dict[str, Any]:
+    offered = approval.answer_schema["properties"]["choice"]["enum"]
+    if "approve" not in offered:
+        raise InputError(approval.prompt, f"\nTo answer: rebut answer {run_id} {approval.step} ANSWER")
+    if choice and "override" not in offered:
+        raise InputError(
+            "--option is for a debate or a design.", "To change a plan, edit its draft and then accept it."
+        )
+    return {"choice": "override" if choice else "approve", "text": choice or ""}
+
+
+async def verify(run: str, *, root: Root = None) -> Verification:
+    """Checks the hash chain, replays the run to recompute every score and gate, and compares the documents."""
+    async with opened({"root": root}) as driver:
+        return await verify_run(driver, (await find_run(driver.journal, run)).run_id)
 
 
 async def _current(driver: Driver, run: str) -> Result[Any]:

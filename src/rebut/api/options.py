@@ -11,6 +11,8 @@ from rebut.core.seat import Seat
 
 _LIMITS = ("max_cost", "max_tokens", "max_calls", "timeout", "deadline")
 
+Root = str | Path | None
+
 
 class ResumeOptions(TypedDict, total=False):
     root: str | Path | None

@@ -12,6 +12,8 @@ from rebut.journal.store import Journal
 from rebut.protocols import PROTOCOLS
 from rebut.workspace.project import find_root
 
+_ASIDES = ("ask", "conformance")
+
 
 @asynccontextmanager
 async def opened(options: ResumeOptions) -> AsyncIterator[Driver]:
@@ -19,17 +21,18 @@ async def opened(options: ResumeOptions) -> AsyncIterator[Driver]:
         yield Driver(journal, PROTOCOLS, seat_objects(options), options.get("on_progress"))
 
 
-async def find_run(journal: Journal, name: str) -> RunSummary:
-    """By id, unique prefix or `last`."""
+async def find_run(journal: Journal, name: str, kind: str = "") -> RunSummary:
+    """By id, unique prefix or `last`. With `kind`, `last` is the last of that kind."""
     name = one_line(name, 100).lower()
     if name == "last":
         # After `ask last`, `last` is still the run that was asked about.
         recent = await journal.runs(limit=200)
-        found = [run for run in recent if run.kind != "ask" or run.status != "completed"][:1]
+        recent = [run for run in recent if run.kind not in _ASIDES or run.status != "completed"]
+        found = [run for run in recent if kind in ("", run.kind)][:1]
     else:
         found = await journal.runs(name, limit=6) if name else []
     if len(found) > 1:
         raise InputError(f"{name!r} could be {listed([run.run_id for run in found])}.", "Give more of the id.")
     if not found:
-        raise InputError(f"There is no run {name!r} in {journal.root}.", "`rebut runs` lists them.")
+        raise InputError(f"There is no {kind or 'run'} {name!r} in {journal.root}.", "`rebut runs` lists them.")
     return found[0]

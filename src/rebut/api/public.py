@@ -1,20 +1,35 @@
 """Every name that `rebut` exports. Each is a promise to later releases."""
 
 from rebut.api.blocking import blocking
-from rebut.api.control import accept, answer, cancel, documents, resume, runs, show
-from rebut.api.start import ask, debate
+from rebut.api.control import accept, answer, cancel, documents, resume, runs, show, verify
+from rebut.api.decisions import DecisionsCheck, PastDecision, check_decisions, decisions, reaffirm, record_outcome
+from rebut.api.memory import note, search, state
+from rebut.api.protocols import archive, ask, debate, design, plan, send
 from rebut.core.errors import InputError, RebutError, SeatError, StorageError
+from rebut.core.memory import Entry
 from rebut.core.results import Outcome, Progress, Result, RunSummary
 from rebut.core.seat import Reply, Request, Seat, ToolCall, Traits
 from rebut.core.settings import SeatOptions
+from rebut.engine.audit import Verification
+from rebut.protocols.conformance.protocol import Conformance
 from rebut.protocols.debate.outcome import Decision
+from rebut.protocols.delivery.protocol import Deliveries
+from rebut.protocols.design.outcome import Design
 from rebut.protocols.followup.protocol import Answer
+from rebut.protocols.plan.outcome import Plan
 
 __all__ = [
     "Answer",
+    "Conformance",
     "Decision",
+    "DecisionsCheck",
+    "Deliveries",
+    "Design",
+    "Entry",
     "InputError",
     "Outcome",
+    "PastDecision",
+    "Plan",
     "Progress",
     "RebutError",
     "Reply",
@@ -27,14 +42,27 @@ __all__ = [
     "StorageError",
     "ToolCall",
     "Traits",
+    "Verification",
     "accept",
     "answer",
+    "archive",
     "ask",
     "blocking",
     "cancel",
+    "check_decisions",
     "debate",
+    "decisions",
+    "design",
     "documents",
+    "note",
+    "plan",
+    "reaffirm",
+    "record_outcome",
     "resume",
     "runs",
+    "search",
+    "send",
     "show",
+    "state",
+    "verify",
 ]

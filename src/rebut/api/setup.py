@@ -17,6 +17,7 @@ from rebut.core.results import Progress, Usage
 from rebut.core.seat import HOST, Message, Request, Seat
 from rebut.core.settings import SeatOptions
 from rebut.core.text import counted, read_text
+from rebut.engine.audit import Check
 from rebut.engine.bench import Bench
 from rebut.engine.reading import InvalidReply, read_reply
 from rebut.engine.shape import Shape
@@ -25,12 +26,6 @@ from rebut.seats.registry import build_seat
 from rebut.workspace.project import find_root
 
 _TRIAL_SECONDS = 60
-
-
-class Check(Record):
-    name: str
-    ok: bool
-    detail: str
 
 
 class _Ready(Record):

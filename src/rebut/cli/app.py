@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from rebut.cli import manage, setup, start
+from rebut.cli import decisions, manage, memory, setup, start
 from rebut.cli.command import command, state
 
 app = typer.Typer(
-    help="Makes AI agents argue about a decision, and holds them to rules.",
+    help="Makes AI agents argue about a decision, a design or a plan, and holds them to rules.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -19,15 +19,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+_MEMORY = "Memory and messages"
 _GROUPS: dict[str, list[Callable[..., int | None]]] = {
-    "Start a run": [start.debate],
-    "After a run": [manage.accept, start.ask, manage.runs, manage.show],
+    "Start a run": [start.debate, start.design, start.plan],
+    "After a run": [manage.accept, start.ask, start.archive, manage.runs, manage.show, manage.verify],
     "Continue or stop": [manage.resume, manage.answer, manage.cancel],
+    _MEMORY: [memory.search, memory.note, start.send, memory.state],
     "Set up": [setup.init, setup.doctor],
 }
 for group, functions in _GROUPS.items():
     for function in functions:
         app.command(rich_help_panel=group)(command(function))
+app.add_typer(decisions.app, name="decisions", rich_help_panel=_MEMORY)
 
 
 def _print_version(wanted: bool) -> None:

@@ -71,6 +71,13 @@ def _explain(error: Exception, *, as_json: bool) -> int:
     return known.exit_code
 
 
+def print_json(**fields: Any) -> None:
+    from pydantic_core import to_jsonable_python
+
+    # Escaped to ASCII, so that it survives any terminal's encoding.
+    print(json.dumps({"schema_version": 1} | to_jsonable_python(fields)))
+
+
 def text_argument(text: str) -> str:
     """`-` reads standard input."""
     if text != "-":

@@ -47,7 +47,9 @@ class RunFlags(ResumeFlags):
     context: Annotated[Many, _flag("Input", "--context", "PATH", "A file or folder to show every seat.")] = None
     scope: Annotated[Many, _flag("Input", "--scope", "PATH", "Search only here.")] = None
     constraints: Annotated[Many, _flag("Input", "--constraint", "TEXT", "Something that must hold.")] = None
-    from_: Annotated[str | None, _flag("Input", "--from", "RUN", "Carry over an earlier run's result.")] = None
+    from_: Annotated[
+        str | None, _flag("Input", "--from", "RUN", "Carry over a run, or a document that Rebut wrote.")
+    ] = None
     dry_run: Annotated[bool, _flag("Mode", "--dry-run", None, "Show seats, files and cost; call nothing.")] = False
     trust_project: Annotated[
         bool, _flag("Mode", "--trust-project", None, "Let this project's rebut.toml name endpoints.")

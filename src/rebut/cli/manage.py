@@ -1,14 +1,14 @@
 """Commands that read, continue and end runs."""
 
 import asyncio
-import json
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rebut.cli.command import Json, RunName, text_argument
+from rebut.cli.command import Json, RunName, print_json, text_argument
 from rebut.cli.flags import ResumeFlags
 from rebut.core.errors import InputError
 from rebut.core.text import printable, read_text
@@ -33,7 +33,7 @@ def runs(
         async with Journal(find_root()) as journal:
             found = await journal.runs(limit=limit)
         if as_json:
-            print(json.dumps({"schema_version": 1, "runs": [run.model_dump(mode="json") for run in found]}))
+            print_json(runs=found)
         else:
             print_runs(found)
 
@@ -54,18 +54,22 @@ def show(
         print_result(result, as_json=as_json or format == Format.json)
     else:
         print(printable("\n".join(asyncio.run(control.documents(result.run_id)).values())), end="")
+        for pending in result.pending:
+            print(f"Waiting for: rebut answer {result.run_id} {pending.step} ANSWER", file=sys.stderr)
 
 
 def accept(
     run: RunName,
     option: Annotated[str | None, typer.Option(metavar="TEXT", help="Record this choice instead.")] = None,
     as_json: Json = False,
-) -> None:
-    """Publish a draft decision as a numbered record."""
+) -> int:
+    """Publish a draft decision, design or plan."""
     from rebut.api import control
     from rebut.cli.report import print_accepted
 
-    print_accepted(asyncio.run(control.accept(run, option=option)), as_json=as_json)
+    result = asyncio.run(control.accept(run, option=option))
+    print_accepted(result, as_json=as_json)
+    return result.exit_code
 
 
 def resume(flags: ResumeFlags, run: RunName) -> int:
@@ -102,3 +106,13 @@ def cancel(
     from rebut.cli.report import print_result
 
     print_result(asyncio.run(control.cancel(run, reason=reason)), as_json=as_json)
+
+
+def verify(run: RunName, as_json: Json = False) -> int:
+    """Check a run's record, scores and documents, with no model."""
+    from rebut.api import control
+    from rebut.cli.output import print_checks
+
+    result = asyncio.run(control.verify(run))
+    print_json(**dict(result)) if as_json else print_checks(result.checks)
+    return int(not result.ok)

@@ -1,44 +1,15 @@
-"""Results on standard output. Everything is printed as `Text`, so nothing in it is read as markup."""
+"""Results on standard output."""
 
 import json
-import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
+from rebut.cli.output import say, table
 from rebut.core.results import Pending, Preview, Result, RunSummary, Usage
-from rebut.core.text import counted, listed, one_line, printable
+from rebut.core.text import counted, listed, one_line
 from rebut.workspace.project import find_root, shown_path
 
-if TYPE_CHECKING:
-    from rebut.protocols.debate.outcome import Decision
-
 _STYLES = {"completed": "bold green", "waiting": "bold yellow", "running": "bold"}
-
-
-def say(text: str = "", style: str = "") -> None:
-    if sys.stdout.isatty():
-        Console().print(Text(printable(text), style))
-    else:
-        print(printable(text))
-
-
-def table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, numbers_from: int = 99) -> None:
-    grid = Table(box=None, pad_edge=False, header_style="bold")
-    for position, heading in enumerate(headings):
-        grid.add_column(heading, justify="right" if position >= numbers_from else "left", overflow="fold")
-    for row in rows:
-        grid.add_row(*(Text(one_line(cell)) for cell in row))
-    if sys.stdout.isatty():
-        return Console().print(grid)
-    console = Console(width=1000, color_system=None)
-    with console.capture() as captured:
-        console.print(grid)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 def spend(usage: Usage) -> str:
@@ -67,10 +38,10 @@ def print_runs(runs: list[RunSummary]) -> None:
 
 
 def print_accepted(result: Result[Any], *, as_json: bool) -> None:
-    if as_json:
-        return print_result(result, as_json=True)
+    if as_json or result.status != "completed":
+        return print_result(result, as_json=as_json)
     say(f"Accepted: {result.headline}", _STYLES["completed"])
-    say("\n".join(map(_from_here, result.artifacts)))
+    _print_paths(result)
 
 
 def print_result(result: Result[Any], *, as_json: bool) -> None:
@@ -87,8 +58,11 @@ def print_result(result: Result[Any], *, as_json: bool) -> None:
         say(f"Absent: {absence.role}. {absence.reason}", "yellow")
     if result.preview:
         _print_preview(result.preview)
-    if outcome and result.kind == "debate":
-        _print_decision(outcome)
+    if outcome:
+        # It loads every protocol, which `rebut runs` has no need of.
+        from rebut.cli.outcomes import print_outcome
+
+        print_outcome(outcome)
     for pending in result.pending:
         _print_pending(result.run_id, pending)
     say()
@@ -100,54 +74,22 @@ def print_result(result: Result[Any], *, as_json: bool) -> None:
 
 def _print_footer(result: Result[Any]) -> None:
     say(f"Run {result.run_id}: {spend(result.usage)}", "dim")
+    _print_paths(result)
     is_draft = result.status == "completed" and getattr(result.outcome, "status", "") == "draft"
-    for path in result.artifacts:
-        say(f"{'Draft' if is_draft else 'Record'}: {_from_here(path)}")
-    if is_draft:
+    if is_draft or any("approve" in _choices(each) for each in result.pending):
         say(f"To publish it: rebut accept {result.run_id}")
     if result.status in ("interrupted", "failed"):
         say(f"To go on: rebut resume {result.run_id}")
 
 
-def _print_decision(decision: "Decision") -> None:
-    from rebut.protocols.debate.record import role_title
-    from rebut.protocols.debate.scoring import CRITERIA
-    from rebut.render.markdown import points
+def _choices(pending: Pending) -> list[str]:
+    return pending.answer_schema["properties"]["choice"]["enum"] if pending.kind == "approval" else []
 
-    for missing in decision.missing:
-        say(f"Missing: {one_line(missing)}")
-    if decision.sharper_question:
-        say(f"Try asking: {one_line(decision.sharper_question)}")
-    if decision.rationale:
-        say(f"\n{one_line(decision.rationale)}")
-    if not decision.scores:
-        return
-    say()
-    table(
-        ["Argument", "For", "Tech", "Align", "Sec", "Maint", "Feas", "Total"],
-        [
-            [
-                role_title(s.role),
-                one_line(s.recommendation, 40),
-                *(points(getattr(s, c)) for c in (*CRITERIA, "total")),
-            ]
-            for s in decision.scores
-        ],
-        numbers_from=2,
-    )
-    say()
-    for argument in decision.dissent:
-        say(
-            one_line(f"Dissent: {role_title(argument.role)}, for {argument.recommendation}. {argument.deciding_factor}")
-        )
-    if not decision.dissent:
-        say("Dissent: none on the panel.")
-    changes = ["leaving out one judging pass"] * bool(decision.sensitivity.passes) + decision.sensitivity.weights
-    if changes:
-        say(f"The winner would change with: {', '.join(changes)}.", "yellow")
-    if decision.evidence:
-        false = sum(quote.status == "not_found" for quote in decision.evidence)
-        say(f"Quotes: {len(decision.evidence) - false} found in the project, {false} not found.")
+
+def _print_paths(result: Result[Any]) -> None:
+    for path in result.artifacts:
+        label = "Record" if not path.startswith(".rebut/") else "Review" if path.endswith("-review.md") else "Draft"
+        say(f"{label}: {_from_here(path)}")
 
 
 def _print_pending(run_id: str, pending: Pending) -> None:

@@ -1,13 +1,12 @@
 """Commands that set Rebut up."""
 
 import asyncio
-import json
 import sys
 from typing import Annotated
 
 import typer
 
-from rebut.cli.command import Json, is_interactive
+from rebut.cli.command import Json, is_interactive, print_json
 from rebut.cli.flags import Many
 from rebut.core.errors import InputError
 
@@ -54,11 +53,9 @@ def doctor(
     """Try each seat with one small call, and say how to mend what fails."""
     from rebut.api import setup
     from rebut.cli.live import watching
+    from rebut.cli.output import print_checks
 
     with watching() as display:
         checks = asyncio.run(setup.doctor(models or [], trust_project=trust_project, on_progress=display.update))
-    if as_json:
-        print(json.dumps({"schema_version": 1, "checks": [check.model_dump() for check in checks]}))
-    else:
-        print("\n".join(f"{'ok  ' if check.ok else 'FAIL'}  {check.name}: {check.detail}" for check in checks))
+    print_json(checks=checks) if as_json else print_checks(checks)
     return int(not all(check.ok for check in checks))

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from rebut.core.errors import InputError, suggest
 from rebut.core.files import write_atomically
 from rebut.core.records import fingerprint
-from rebut.core.settings import SEAT_KEYS, Settings, merged
+from rebut.core.settings import ROLES, SEAT_KEYS, Settings, merged
 from rebut.core.text import read_text
 
 PROJECT_FILE = "rebut.toml"
@@ -33,6 +33,10 @@ VARIABLES = {
     "REBUT_DEADLINE": "limits.deadline",
     "REBUT_CONCURRENCY": "limits.concurrency",
     "REBUT_ROUNDS": "debate.rounds",
+    "REBUT_VALIDATOR": "roles.validator",
+    "MAX_PLAN_PASSES": "plan.passes",
+    "PLAN_REVIEW_DEPTH": "plan.depth",
+    "COPILOT_VALIDATION": "plan.validation",
 }
 # Their address is not the project's to choose, so a cloned repository cannot point them at its own server.
 _FIXED_ADDRESS = ("openai", "anthropic", "google", "openrouter", "ollama")
@@ -58,6 +62,11 @@ def load_settings(root: Path, flags: Layer | None = None, *, trust_project: bool
             "Read the file, then pass --trust-project once.",
         )
     return validated(merged(merged(read_layer(user_file()), project), above), "the combined settings")
+
+
+def load_stored(root: Path) -> Settings:
+    """For commands that call no model, and so need no trust."""
+    return validated(merged(read_layer(user_file()), read_layer(root / PROJECT_FILE)), "the combined settings")
 
 
 def is_trusted(root: Path, above: Layer) -> bool:
@@ -158,6 +167,8 @@ def _meant(place: list[str]) -> str:
     table = ".".join("NAME" if place[0] == "seats" and at == 1 else part for at, part in enumerate(place[:-1]))
     siblings = [key.rpartition(".")[2] for key in known if key.rpartition(".")[0] == table]
     name = place[-1].lower().replace("-", "_")
+    if name in ROLES:
+        return f"Did you mean 'roles.{name}'?"
     if not get_close_matches(name, siblings, 1, 0.8):
         for key in known:
             if get_close_matches(name, [key.rpartition(".")[2]], 1, 0.8):

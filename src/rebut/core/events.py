@@ -7,6 +7,7 @@ from pydantic import Field, TypeAdapter
 
 from rebut.core.envelope import Envelope
 from rebut.core.errors import SeatFault
+from rebut.core.memory import Entry
 from rebut.core.records import Record
 from rebut.core.results import Pending, Status, Usage
 from rebut.core.seat import JsonSchema, Reply, Request
@@ -114,6 +115,20 @@ class Wrote(Keyed):
     """Which of the run's documents this is. A later event with the same name supersedes it."""
     path: str
     text: str
+    edited: bool = False
+    """It holds changes that the user made to its draft."""
+
+
+class Noted(Keyed):
+    type: Literal["noted"] = "noted"
+    entry: Entry
+
+
+class Accepted(Record):
+    """The user accepted a finished run's draft."""
+
+    type: Literal["accepted"] = "accepted"
+    choice: str | None
 
 
 Event = (
@@ -129,6 +144,8 @@ Event = (
     | Sent
     | Warned
     | Wrote
+    | Noted
+    | Accepted
 )
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rebut.core.errors import StorageError
+from rebut.core.text import encode_like
 
 
 @contextmanager
@@ -41,6 +42,12 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(text.encode("utf-8", "replace"))
+
+
+def rewrite(path: Path, text: str) -> None:
+    """Replaces a user's file, and keeps the way it was saved."""
+    with replacing(path.resolve()) as scratch:
+        scratch.write_bytes(encode_like(path.read_bytes(), text))
 
 
 def state_folder(root: Path) -> Path:

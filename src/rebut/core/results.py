@@ -5,7 +5,6 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import Field, field_serializer
 
-from rebut.core.envelope import Envelope
 from rebut.core.records import Record
 from rebut.core.seat import JsonSchema
 
@@ -85,10 +84,6 @@ class Outcome(Record):
 
     def _headline(self) -> str:
         return ""
-
-    def _handoff(self) -> Envelope | None:
-        """What `--from` carries into another run."""
-        return None
 
 
 class Preview(Record):

@@ -9,7 +9,7 @@ from rebut.core.errors import suggest
 from rebut.core.records import Record
 
 PANELISTS = ("product", "architect", "dev", "security", "test", "devops", "doc")
-ROLES = (*PANELISTS, "framer", "advocate", "judge")
+ROLES = (*PANELISTS, "framer", "advocate", "judge", "planner", "reviewer", "validator", "critic", "pragmatist", "lead")
 PANELS = {
     "architecture": ["architect", "dev", "devops", "security"],
     "security": ["security", "architect", "dev", "devops"],
@@ -87,6 +87,8 @@ class SeatOptions(Section):
 class Paths(Section):
     decisions: Folder | None = None
     """None finds the project's existing folder of decision records, or else uses docs/decisions."""
+    plans: Folder = "docs/plans"
+    changes: Folder = "openspec/changes"
 
 
 class Weights(Section):
@@ -105,6 +107,8 @@ class Weights(Section):
 
 class DebateSettings(Section):
     rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = 1
+    review_days: Annotated[int, Field(ge=1, le=36500)] = 180
+    """When an accepted decision comes up for review."""
     close_margin: Annotated[float, Field(gt=0, le=100)] = 5
     weights: Weights = Weights()
     panels: dict[str, list[Panelist]] = Field(default=PANELS)
@@ -119,6 +123,30 @@ class DebateSettings(Section):
         return PANELS | {topic.lower(): roles for topic, roles in panels.items()}
 
 
+class Dimensions(Section):
+    """The last three are asked at depth `deep`. They weigh nothing, so that its scores compare with the others'."""
+
+    correctness: Annotated[int, Field(ge=1, le=100)] = 3
+    security: Weight = 3
+    performance: Weight = 2
+    maintainability: Weight = 2
+    completeness: Weight = 1
+    compatibility: Weight = 0
+    longevity: Weight = 0
+    other_projects: Weight = 0
+
+
+class PlanSettings(Section):
+    passes: Annotated[int, Field(ge=1, le=10)] = 2
+    depth: Annotated[str, one_of(("light", "standard", "deep"), "depth")] = "standard"
+    validation: bool = True
+    weights: Dimensions = Dimensions()
+
+
+class DesignSettings(Section):
+    preset: Annotated[str, one_of(("solo", "spec-driven"), "preset")] | None = None
+
+
 class Settings(Section):
     models: SeatNames = Field(default=[])
     judges: SeatNames = Field(default=[])
@@ -130,6 +158,8 @@ class Settings(Section):
     paths: Paths = Paths()
     personas: dict[Panelist, Annotated[str, Field(min_length=1, max_length=8000)]] = Field(default={})
     debate: DebateSettings = DebateSettings()
+    plan: PlanSettings = PlanSettings()
+    design: DesignSettings = DesignSettings()
 
     def seat_for(self, role: str, place: int = 0) -> str:
         """Models are dealt to the roles in order. The first judges too, unless judges are named."""

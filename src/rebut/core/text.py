@@ -3,6 +3,7 @@
 import codecs
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 from rebut.core.errors import InputError
@@ -149,3 +150,29 @@ def listed(names: list[str], most: int = 5) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def distinct(texts: list[str]) -> list[str]:
+    """In order, without those that are empty or differ only in letter case and spacing."""
+    first = {folded(text): text for text in reversed(texts)}
+    return [text for text in dict.fromkeys(texts) if text and first[folded(text)] == text]
+
+
+def encode_like(original: bytes, text: str) -> bytes:
+    """`text` with the encoding and line ends of the file that it replaces, or in UTF-8 if those cannot hold it."""
+    before = _characters(original) or ""
+    ending = (
+        "\r\n"
+        if before.count("\r\n") * 2 > before.count("\n")
+        else "\r"
+        if "\r" in before and "\n" not in before
+        else "\n"
+    )
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252"):
+        for mark in ("", "\ufeff"):
+            with suppress(UnicodeEncodeError):
+                if (mark + before).encode(encoding) == original:
+                    return (("\ufeff" * before.startswith("\ufeff") or mark) + text.replace("\n", ending)).encode(
+                        encoding
+                    )
+    return text.replace("\n", ending).encode("utf-8", "replace")

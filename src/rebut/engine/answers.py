@@ -10,6 +10,8 @@ from rebut.core.seat import JsonSchema
 from rebut.core.text import printable
 from rebut.engine.reading import InvalidReply, conform, read_reply
 
+_NEED_TEXT = ("C", "D", "override")
+
 
 def read_answer(pending: Pending, schema: JsonSchema, answer: str | dict[str, Any]) -> dict[str, Any]:
     """A host answers in JSON. A person may also write the first field's value, then a colon and the second's."""
@@ -19,8 +21,8 @@ def read_answer(pending: Pending, schema: JsonSchema, answer: str | dict[str, An
             value = read_reply(text, schema)
         else:
             value = conform(_typed_by_hand(printable(text).strip(), schema), schema)
-        if pending.kind == "recovery" and value["option"] in ("C", "D") and not value["text"]:
-            raise InvalidReply(f'option {value["option"]} needs its text, as "{value["option"]}: your text"')
+        if pending.kind != "turn" and (choice := next(iter(value.values()))) in _NEED_TEXT and value.get("text") == "":
+            raise InvalidReply(f'option {choice} needs its text, as "{choice}: your text"')
     except InvalidReply as fault:
         raise InputError(
             f"The answer to {pending.step} cannot be used: {fault}.", "The run is still waiting."
@@ -30,5 +32,9 @@ def read_answer(pending: Pending, schema: JsonSchema, answer: str | dict[str, An
 
 def _typed_by_hand(text: str, schema: JsonSchema) -> dict[str, str]:
     fields = list(schema["properties"])
-    parts = re.split(r"\s*[:.)]\s*|\s+", text, maxsplit=1) if len(fields) > 1 else [text.removeprefix("$")]
+    parts = (
+        re.split(r"\s*[:.)]\s*|\s+", text, maxsplit=1)
+        if len(fields) > 1
+        else [text.removeprefix("$") if fields == ["max_cost"] else text]
+    )
     return dict(zip(fields, parts, strict=False))

@@ -28,8 +28,8 @@ class Bench:
             self._seats[name] = build_seat(name, self.settings.options_for(name))
         return self._seats[name]
 
-    def check(self) -> None:
-        for name in self.settings.all_seats:
+    def check(self, seats: Iterable[str]) -> None:
+        for name in dict.fromkeys(name for seat in seats for name in self.settings.with_fallbacks(seat)):
             self[name].check()
             if self.settings.limits.max_cost is not None and self[name].price(1, 1) is None:
                 raise InputError(

@@ -42,6 +42,8 @@ class Caller:
         await self.bench.open(seat, lambda doing, done: self.log.report("preparing", doing, fraction=done))
         input_tokens = most_input_tokens(request)
         cost = seat.price(int(input_tokens * _CACHE_WRITE_MARKUP), request.max_output_tokens)
+        if cost is None and self.limits.max_cost is not None:
+            raise SeatError("Its price is not known, so --max-cost could not be kept.", "Seat another model.")
         tokens = input_tokens + request.max_output_tokens
         async with self.bench.limiter(seat), self._budget.reserve(tokens, cost):
             if seat.name in self.bench.out_of_order:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rebut.core.errors import InputError, StorageError
-from rebut.core.events import Answered, RunResumed, RunStarted, RunStopped
+from rebut.core.events import Accepted, Answered, RunResumed, RunStarted, RunStopped
 from rebut.core.results import FINISHED, Outcome, Pending, Result, Status
 from rebut.core.seat import Seat
 from rebut.core.settings import SEAT_KEYS, Settings, merged
@@ -18,7 +18,7 @@ from rebut.engine.log import Log, OnProgress, Parked
 from rebut.engine.protocol import Brief, Protocol, Registry
 from rebut.engine.run import Run
 from rebut.journal.history import History
-from rebut.journal.store import AlreadyOwned, Journal
+from rebut.journal.store import AlreadyOwned, Journal, Letter
 
 _INBOX_POLL_SECONDS = 0.25
 
@@ -37,7 +37,7 @@ class Driver:
 
     async def start(self, kind: str, brief: Brief, settings: Settings, *, yes: bool = False) -> Result[Any]:
         bench = Bench(settings, self.seats)
-        bench.check()
+        bench.check(self.protocols[kind].forecast(settings, brief).seats.values())
         started = RunStarted(
             kind=kind,
             title=one_line(brief.request, 200),
@@ -64,8 +64,8 @@ class Driver:
                 return self.result(run_id, history)
             bench = self.bench(history, changes)
             settings = bench.settings
-            if not any(letter.cancel_reason is not None for letter in (await self.journal.inbox(run_id)).values()):
-                bench.check()
+            if all(map(needs_seats, (await self.journal.inbox(run_id)).values())):
+                self.check(history, bench)
             reseated = any(value != history.settings[key] for key, value in settings if key in SEAT_KEYS)
             await log.record(RunResumed(settings=settings.model_dump(mode="json") if changes else None, yes=yes))
             with suppress(Cancelled):
@@ -89,14 +89,19 @@ class Driver:
             done = self.result(run_id, log.history)
             protocol = self.protocols[done.kind]
             assert protocol.accept is not None
-            run = self._context(log, self.bench(log.history))
+            run = self.context(log, self.bench(log.history))
             outcome = await protocol.accept(run, done.outcome, choice)
             if outcome != done.outcome:
+                await log.record(Accepted(choice=choice))
                 await log.record(_finished(log, outcome))
             return self.result(run_id, log.history)
 
     def bench(self, history: History, changes: dict[str, Any] | None = None) -> Bench:
         return Bench(Settings.model_validate(merged(history.settings, changes or {})), self.seats)
+
+    def check(self, history: History, bench: Bench) -> None:
+        protocol, brief = self.assignment(history)
+        bench.check(protocol.forecast(bench.settings, brief).seats.values())
 
     async def history(self, run_id: str) -> History:
         return History(await self.journal.events(run_id))
@@ -116,13 +121,13 @@ class Driver:
             outcome=None if stopped.outcome is None else protocol.outcome.model_validate(stopped.outcome),
         )
 
-    def _context(self, log: Log, bench: Bench) -> Run:
-        protocol, brief = self._assignment(log)
-        return Run(log, bench, protocol.limits(bench.settings), brief.sources)
+    def context(self, log: Log, bench: Bench) -> Run:
+        protocol, brief = self.assignment(log.history)
+        return Run(log, bench, protocol.limits(bench.settings), brief.sources, self.protocols)
 
-    def _assignment(self, log: Log) -> tuple[Protocol[Any, Any], Brief]:
-        protocol = self.protocols[log.history.started.kind]
-        return protocol, protocol.brief.model_validate(log.history.started.brief)
+    def assignment(self, history: History) -> tuple[Protocol[Any, Any], Brief]:
+        protocol = self.protocols[history.started.kind]
+        return protocol, protocol.brief.model_validate(history.started.brief)
 
     async def _drive(self, log: Log, bench: Bench) -> Result[Any]:
         log.report("started", log.history.started.title)
@@ -141,22 +146,29 @@ class Driver:
         return self.result(log.run_id, log.history)
 
     async def _until_stopped(self, log: Log, bench: Bench) -> RunStopped:
-        protocol, brief = self._assignment(log)
+        protocol, brief = self.assignment(log.history)
         try:
             await _drain(log)
+            if brief.inherited and (origin := brief.inherited.envelope.context).step == "draft":
+                await log.warn(f"The {origin.wizard} that was handed over is a draft: it has not been approved.")
             while True:
                 answers_known = len(log.history.answers)
-                run = self._context(log, bench)
+                run = self.context(log, bench)
                 try:
                     return _finished(log, await _watching(log, lambda: protocol.run(run, brief)))  # noqa: B023
                 except Parked as parked:
                     await _drain(log)
                     if len(log.history.answers) == answers_known:
-                        return _stopped(log, "waiting", _waiting_for(parked.pending), parked.pending)
+                        return _stopped(log, "waiting", _waiting_for(parked.pending), parked.pending, parked.so_far)
                 finally:
                     run.close()
         except Cancelled as cancelled:
             return _stopped(log, "cancelled", f"Cancelled: {cancelled}" if str(cancelled) else "Cancelled")
+
+
+def needs_seats(letter: Letter) -> bool:
+    """Ending a run, or approving its work, must be possible without the keys that it was started with."""
+    return letter.answer is not None and letter.answer.value.get("choice") not in ("approve", "concede", "decline")
 
 
 def new_run_id() -> str:
@@ -187,15 +199,21 @@ async def _drain(log: Log, *, answers: bool = True) -> None:
             await log.journal.discard(number)
 
 
-def _stopped(log: Log, status: Status, headline: str, pending: Sequence[Pending] = ()) -> RunStopped:
-    return RunStopped(status=status, headline=headline, usage=log.history.usage, pending=list(pending))
+def _stopped(
+    log: Log, status: Status, headline: str, pending: Sequence[Pending] = (), outcome: Outcome | None = None
+) -> RunStopped:
+    absent = ", ".join(dict.fromkeys(absence.role for absence in outcome.absent)) if outcome else ""
+    return RunStopped(
+        status=status,
+        headline=headline + (f" Absent: {absent}." if absent else ""),
+        usage=log.history.usage,
+        pending=list(pending),
+        outcome=outcome.model_dump(mode="json") if outcome else None,
+    )
 
 
 def _finished(log: Log, outcome: Outcome) -> RunStopped:
-    absent = ", ".join(dict.fromkeys(absence.role for absence in outcome.absent))
-    headline = outcome._headline() + (f" Absent: {absent}." if absent else "")
-    stopped = _stopped(log, outcome._status(), headline)
-    return stopped.model_copy(update={"outcome": outcome.model_dump(mode="json")})
+    return _stopped(log, outcome._status(), outcome._headline(), outcome=outcome)
 
 
 async def _note_stop(log: Log, status: Status, headline: str) -> None:

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from rebut.core import events as e
 from rebut.core.records import fingerprint
-from rebut.core.results import Pending, Progress
+from rebut.core.results import Outcome, Pending, Progress
 from rebut.core.seat import JsonSchema
 from rebut.core.text import printable
 from rebut.journal.history import History
@@ -24,15 +24,39 @@ class Parked(Exception):
 
     def __init__(self, pending: list[Pending]) -> None:
         self.pending = pending
+        self.so_far: Outcome | None = None
+
+
+class Diverged(Exception):
+    """An audit needed a step that the journal lacks, or found one that contradicts the calls behind it."""
+
+    def __init__(self, message: str, *, contradiction: bool = False) -> None:
+        super().__init__(message)
+        self.contradiction = contradiction
 
 
 class Log:
     def __init__(self, journal: Journal, owner: Ownership, history: History, on_progress: OnProgress | None) -> None:
         self.journal, self.history = journal, history
         self.run_id = owner.run_id
+        self.auditing = False
         self._owner, self._on_progress = owner, on_progress
 
+    @classmethod
+    def for_audit(cls, journal: Journal, run_id: str, history: History) -> "Log":
+        """A log that only replays: it does no work and writes nothing."""
+        log = cls(journal, Ownership(run_id, epoch=-1), history, None)
+        log.auditing = True
+        return log
+
+    def expect_new(self, step: str) -> None:
+        if self.auditing:
+            raise Diverged(f"the step {step} was not recorded with the inputs that the steps before it give")
+
     async def record(self, event: e.Event) -> None:
+        if self.auditing:
+            # Warnings are wording, which a later release may change.
+            return self.expect_new(event.step) if isinstance(event, e.Keyed) else None
         # Added first: parallel branches must see it at once, and an interrupted append still lands.
         self.history.add(event)
         await self.journal.append(self._owner, event)
@@ -46,6 +70,7 @@ class Log:
         key = (name, fingerprint(inputs))
         adapter: TypeAdapter[T] = _adapter(returns)  # type: ignore[arg-type]
         if key not in self.history.steps:
+            self.expect_new(name)
             value = adapter.dump_python(await work(), mode="json")
             await self.record(e.StepDone(step=name, inputs=key[1], value=value))
         return adapter.validate_python(self.history.steps[key].value)

@@ -11,8 +11,7 @@ from rebut.engine.bench import Bench
 from rebut.engine.protocol import Brief, Protocol
 from rebut.engine.turn import material_for, reply_room
 from rebut.workspace.material import gather_material
-from rebut.workspace.snapshot import Snapshot, pin
-from rebut.workspace.texts import Texts
+from rebut.workspace.snapshot import Snapshots
 
 _INSTRUCTION_TOKENS = 1000
 _EARLIER_REPLY_TOKENS = 4000
@@ -22,12 +21,12 @@ _SHORT_REPLY_TOKENS = 400
 def preview(root: Path, protocol: Protocol[Any, Any], brief: Brief, bench: Bench) -> Result[Any]:
     forecast = protocol.forecast(bench.settings, brief)
     seats = [bench[name] for name in forecast.seats.values()]
-    with closing(Texts(root)) as texts:
-        pinned = pin(root, texts, brief.sources, ref=None)
-        material = gather_material(Snapshot(texts, pinned), brief.query, list(brief.sources.context))
+    with closing(Snapshots(root)) as snapshots:
+        pinned = snapshots.pin(brief.sources)
+        material = gather_material(snapshots.open(pinned), brief.query, brief.sources, bench.settings.paths)
     warnings = [f"Not read: {'; '.join(pinned.skipped)}."] if pinned.skipped else []
     try:
-        bench.check()
+        bench.check(forecast.seats.values())
     except InputError as error:
         warnings.append(str(error))
     files: dict[str, None] = {}
@@ -46,7 +45,10 @@ def preview(root: Path, protocol: Protocol[Any, Any], brief: Brief, bench: Bench
     low, high = ([price for price in prices if price is not None] for prices in (cheapest, dearest))
     cost = None
     if len(low) == len(seats):
-        cost = (round(min(low) * forecast.fewest_calls, 4), round(max(high) * forecast.most_calls, 4))
+        cost = (
+            round(min(low, default=0) * forecast.fewest_calls, 4),
+            round(max(high, default=0) * forecast.most_calls, 4),
+        )
     calls = (forecast.fewest_calls, forecast.most_calls)
     return Result(
         run_id="",

@@ -6,10 +6,11 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import Field
 
-from rebut.core.envelope import Envelope
+from rebut.core.memory import Handoff
 from rebut.core.records import Record
 from rebut.core.results import Outcome
 from rebut.core.settings import Limits, Settings
+from rebut.core.text import distinct
 from rebut.engine.run import Run
 from rebut.workspace.sources import Sources
 
@@ -20,8 +21,12 @@ class Brief(Record):
     request: str
     constraints: list[str] = Field(default=[])
     sources: Sources = Sources()
-    inherited: Envelope | None = None
+    inherited: Handoff | None = None
     """What --from handed over."""
+
+    def all_constraints(self, amendments: list[str]) -> list[str]:
+        inherited = self.inherited.envelope.payload.constraints if self.inherited else []
+        return distinct([*inherited, *self.constraints, *amendments])
 
     @property
     def query(self) -> str:

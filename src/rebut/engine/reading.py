@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator, ValidationError
 from rebut.core.seat import JsonSchema
 from rebut.core.secrets import mask
 from rebut.core.text import folded, one_line, printable
-from rebut.engine.shape import EXCUSES
+from rebut.engine.shape import EXCUSES, LABELLED
 
 MAX_REPLY_CHARS = 400_000
 MAX_NESTING = 40
@@ -44,11 +44,26 @@ def read_reply(text: str, schema: JsonSchema) -> dict[str, Any]:
             valid.append(conform(candidate, schema))
         except InvalidReply as error:
             fault, longest = (str(error), len(source)) if len(source) > longest else (fault, longest)
+    if not valid and schema.get(LABELLED) and (fields := _labelled_lines(said, schema["properties"])):
+        return conform(fields, schema)
     if not valid:
         raise InvalidReply(fault)
     if any(other != valid[0] for other in valid):
         raise InvalidReply("the reply holds more than one answer")
     return valid[0]
+
+
+def _labelled_lines(text: str, fields: dict[str, JsonSchema]) -> dict[str, Any]:
+    label = rf"^[#*_ ]*({'|'.join(fields)})[*_ ]*:[*_ ]*"
+    parts = re.split(label, re.sub(r"^```\w*$", "", text, flags=re.MULTILINE), flags=re.IGNORECASE | re.MULTILINE)
+    found: dict[str, Any] = {}
+    for name, body in zip(map(str.lower, parts[1::2]), map(str.strip, parts[2::2]), strict=True):
+        if fields[name]["type"] == "array":
+            items = [re.sub(r"^\s*(?:[-*•]|\d+[.)])\s+", "", line) for line in body.split("\n") if line.strip()]
+            found[name] = items if fields[name]["items"]["type"] == "string" else []
+        else:
+            found[name] = re.split(r"[\s,;(]", body)[0] if "enum" in fields[name] else body
+    return found
 
 
 def _objects(text: str) -> Iterator[tuple[str, Any]]:

@@ -1,55 +1,80 @@
 """The context that a protocol runs in. Every effect goes through it, and so into the journal."""
 
 import asyncio
+import copy
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rebut.core.envelope import Envelope
-from rebut.core.events import CallReplied, Sent, Wrote
+from rebut.core.events import CallReplied, Noted, Sent
+from rebut.core.memory import Entry, Memory, entries_for
 from rebut.core.records import fingerprint
-from rebut.core.results import Evidence, Quote
-from rebut.core.seat import HOST, ToolCall
+from rebut.core.results import Evidence, Outcome, Pending, PendingKind, Quote
+from rebut.core.seat import HOST, ToolCall, Traits
 from rebut.core.settings import Limits
-from rebut.core.text import read_text
 from rebut.engine.bench import Bench
 from rebut.engine.caller import Caller
-from rebut.engine.log import Log
-from rebut.engine.shape import ReplyT
+from rebut.engine.log import Log, Parked
+from rebut.engine.papers import Papers
+from rebut.engine.recall import recall
+from rebut.engine.shape import ReplyT, Shape
 from rebut.engine.turn import Turn
 from rebut.engine.waves import Enough, Recovery, Wave, at_least, hold_wave
 from rebut.journal.store import now
-from rebut.render.markdown import without_front_matter
-from rebut.workspace import documents
-from rebut.workspace.edits import with_edits
 from rebut.workspace.evidence import check_quote
 from rebut.workspace.material import Material, gather_material
-from rebut.workspace.snapshot import Pin, Snapshot, pin
+from rebut.workspace.snapshot import Pin, Snapshot, Snapshots
 from rebut.workspace.sources import Sources
-from rebut.workspace.texts import Texts
 from rebut.workspace.tools import use_tool
+
+if TYPE_CHECKING:
+    from rebut.engine.protocol import Brief, Registry
 
 T = TypeVar("T")
 
 
 class Run:
-    def __init__(self, log: Log, bench: Bench, limits: Limits, sources: Sources) -> None:
+    def __init__(self, log: Log, bench: Bench, limits: Limits, sources: Sources, protocols: "Registry") -> None:
         self.id = log.run_id
         self.settings = bench.settings
         self.yes = log.history.yes
-        self._log, self._bench, self._sources = log, bench, sources
-        self._root = log.journal.root
+        self.papers = Papers(log, self.settings.paths, "")
+        self.started_by_agent = False
+        self._scope = ""
+        self._log, self._bench, self._sources, self._protocols = log, bench, sources, protocols
         self._caller = Caller(log, bench, limits)
-        self._texts: Texts | None = None
-        self._snapshot: Snapshot | None = None
+        self._snapshots = Snapshots(log.journal.root)
 
     def close(self) -> None:
-        if self._texts:
-            self._texts.close()
+        self._snapshots.close()
+
+    def within(self, name: str, *, by_agent: bool = False) -> "Run":
+        """A child scope. It has its own step names, and shares the budget, the clock and the snapshot."""
+        child = copy.copy(self)
+        child._scope = f"{self._scope}{name}/"
+        child.papers = Papers(self._log, self.settings.paths, child._scope)
+        child.started_by_agent = self.started_by_agent or by_agent
+        return child
+
+    async def start(self, kind: str, **brief: Any) -> Any:
+        """Runs another protocol in this scope, and gives its outcome."""
+        protocol = self._protocols[kind]
+        given: Brief = protocol.brief(**brief, sources=self._sources)
+        return await protocol.run(self, given)
 
     async def step(self, name: str, inputs: Any, returns: type[T], work: Callable[[], T]) -> T:
         """Does blocking work once, and gives the recorded value on replay."""
-        return await self._log.step(name, inputs, returns, partial(asyncio.to_thread, work))
+        return await self._log.step(self._scope + name, inputs, returns, partial(asyncio.to_thread, work))
+
+    async def in_project(self, name: str, inputs: Any, returns: type[T], work: Callable[[Path], T]) -> T:
+        """A step that is given the project's folder as it is now."""
+        return await self.step(name, inputs, returns, lambda: work(self._log.journal.root))
+
+    async def write(self, document: str, inputs: Any, work: Callable[[Path], tuple[str, str]]) -> str:
+        """Changes a document that the user named. `work` returns its path and its text."""
+        return await self.papers.write("write", document, inputs, lambda: work(self._log.journal.root))
 
     async def ask(
         self,
@@ -62,7 +87,37 @@ class Run:
     ) -> Wave[ReplyT]:
         """Takes turns in parallel. Without `enough` answers the user is told the `impact` and given four options."""
         enough = at_least(enough) if isinstance(enough, int) else enough
-        return await hold_wave(self._caller, self._use_tool, name, turns, enough, impact, not past_deadline)
+        return await hold_wave(
+            self._caller, self._use_tool, self._scope, name, turns, enough, impact, not past_deadline
+        )
+
+    async def ask_user(
+        self,
+        name: str,
+        kind: PendingKind,
+        prompt: str,
+        shape: Shape[ReplyT],
+        inputs: Any,
+        so_far: Outcome | None = None,
+    ) -> ReplyT:
+        """Parks until the user answers. `so_far` is what the waiting run shows as its outcome."""
+        pending = Pending(step=self._scope + name, kind=kind, prompt=prompt, answer_schema=shape.schema)
+        try:
+            return shape.reply.model_validate((await self._log.wait(pending, inputs, shape.lenient)).value)
+        except Parked as parked:
+            parked.so_far = None if self._scope else so_far
+            raise
+
+    def has_answer(self, name: str) -> bool:
+        """An answer that the user gave stands, even if the run is later resumed with --yes."""
+        return any(step == self._scope + name for step, _ in self._log.history.answers)
+
+    def has_done(self, name: str) -> bool:
+        return any(step == self._scope + name for step, _ in self._log.history.steps)
+
+    def traits(self, role: str, place: int = 0) -> Traits:
+        """Seats can be replaced on resume, so use this only inside a step."""
+        return self._bench[self.settings.seat_for(role, place)].traits
 
     @property
     def amendments(self) -> list[str]:
@@ -72,33 +127,29 @@ class Run:
         return [choice.text for choice in map(Recovery.model_validate, answers) if choice.option == "D"]
 
     async def pin(self) -> Pin:
-        pinned = await self.step(
-            "snapshot",
-            None,
-            Pin,
-            lambda: pin(self._root, self._store(), self._sources, f"refs/rebut/{self.id}"),
-        )
+        take = partial(asyncio.to_thread, self._snapshots.pin, self._sources, f"refs/rebut/{self.id}")
+        pinned = await self._log.step("snapshot", None, Pin, take)
         if pinned.skipped:
             await self.warn(f"Not read: {'; '.join(pinned.skipped)}.")
         return pinned
 
-    def _store(self) -> Texts:
-        self._texts = self._texts or Texts(self._root)
-        return self._texts
-
     async def read(self, name: str, inputs: Any, returns: type[T], work: Callable[[Snapshot], T]) -> T:
         """A step that looks at the snapshot."""
         pinned = await self.pin()
+        return await self.step(name, inputs, returns, lambda: work(self._snapshots.open(pinned)))
 
-        def with_snapshot() -> T:
-            self._snapshot = self._snapshot or Snapshot(self._store(), pinned)
-            return work(self._snapshot)
-
-        return await self.step(name, inputs, returns, with_snapshot)
+    async def passages(self, name: str, query: str) -> Material:
+        """The project's code that bears on `query`."""
+        gather = partial(gather_material, query=query, sources=self._sources, paths=self.settings.paths)
+        return await self.read(name, query, Material, gather)
 
     async def ground(self, query: str) -> Material:
-        given = list(self._sources.context)
-        return await self.read("ground", query, Material, lambda files: gather_material(files, query, given))
+        """The code, and the earlier decisions and plans, that bear on `query`."""
+        material = await self.passages("ground", query)
+        remember = partial(recall, self._log.journal, self.settings.paths, query, self.id)
+        return material.model_copy(
+            update={"memory": await self._log.step(f"{self._scope}recall", query, Memory, remember)}
+        )
 
     async def check(self, name: str, quotes: list[Quote]) -> list[Evidence]:
         if not quotes:
@@ -106,19 +157,32 @@ class Run:
         return await self.read(name, quotes, list[Evidence], lambda files: [check_quote(files, q) for q in quotes])
 
     async def _use_tool(self, name: str, call: ToolCall) -> str:
+        name = name.removeprefix(self._scope)
         return await self.read(name, [call.name, call.arguments], str, lambda files: use_tool(files, call))
 
     async def now(self, name: str) -> str:
         return await self.step(name, None, str, now)
 
     async def send(self, name: str, envelope: Envelope) -> None:
-        if (name, inputs := fingerprint(envelope)) not in self._log.history.sent:
-            await self._log.record(Sent(step=name, inputs=inputs, envelope=envelope))
+        """Records an envelope, and what it adds to the project's memory."""
+        if (key := (self._scope + name, fingerprint(envelope))) not in self._log.history.sent:
+            await self._log.record(Sent(step=key[0], inputs=key[1], envelope=envelope))
+        for number, entry in enumerate(entries_for(envelope), 1):
+            await self.note(f"{name}/memory-{number}", entry)
+
+    async def note(self, name: str, entry: Entry, inputs: Any = None) -> str:
+        """Adds a searchable entry and returns its id. Give `inputs` when the entry's text is from a template."""
+        key = (self._scope + name, fingerprint(entry if inputs is None else inputs))
+        entry_id = fingerprint([self.id, *key])[:8]
+        if key not in self._log.history.noted:
+            dated = entry.model_copy(update={"id": entry_id, "run_id": self.id, "created": now()})
+            await self._log.record(Noted(step=key[0], inputs=key[1], entry=dated))
+        return entry_id
 
     async def warn(self, text: str) -> None:
         await self._log.warn(text)
 
-    async def caveats(self, name: str) -> list[str]:
+    async def caveats(self, name: str, inputs: Any = None) -> list[str]:
         """The run's warnings, including how independent its agents really were."""
         history = self._log.history
         replies = [call for call in history.endings.values() if isinstance(call, CallReplied) and call.value]
@@ -129,43 +193,4 @@ class Run:
             )
         if len(seats) == 1 and len(replies) + len(history.host_answers) > 1:
             await self.warn(f"One model ({seats.pop()}) filled every seat, so agreement between them counts for less.")
-        return await self.step(name, None, list[str], lambda: history.warnings)
-
-    async def draft(self, document: str, inputs: Any, text: str) -> str:
-        """Saves a document where git does not see it, and returns its path."""
-        name = f"{self.id}-{document}.md"
-        return await self._write(
-            f"draft/{document}",
-            document,
-            inputs,
-            lambda: (documents.save_draft(self._root, name, text), text),
-        )
-
-    async def publish_decision(self, name: str, inputs: Any, render: Callable[[str], str]) -> str:
-        """Writes the project's next decision record, given its number, and returns its path."""
-
-        edited = self._with_users_edits("decision")
-
-        def write() -> tuple[str, str]:
-            folder = documents.decisions_folder(self._root, self.settings.paths.decisions)
-            return documents.publish_numbered(self._root, folder, name, self.id, lambda number: edited(render(number)))
-
-        return await self._write("publish/decision", "decision", inputs, write)
-
-    def _with_users_edits(self, document: str) -> Callable[[str], str]:
-        draft = self._log.history.documents[document]
-
-        def apply(final: str) -> str:
-            if not (self._root / draft.path).is_file():
-                return final
-            body, *others = map(without_front_matter, (final, draft.text, read_text(self._root / draft.path)))
-            return final.replace(body, with_edits(others[0], others[1], body))
-
-        return apply
-
-    async def _write(self, step: str, document: str, inputs: Any, write: Callable[[], tuple[str, str]]) -> str:
-        key = (step, fingerprint(inputs))
-        if key not in self._log.history.wrote:
-            path, text = await asyncio.to_thread(write)
-            await self._log.record(Wrote(step=step, inputs=key[1], document=document, path=path, text=text))
-        return self._log.history.wrote[key].path
+        return await self.step(name, inputs, list[str], lambda: history.warnings)

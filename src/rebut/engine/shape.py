@@ -13,9 +13,12 @@ from rebut.core.seat import JsonSchema
 ReplyT = TypeVar("ReplyT", bound=Record, covariant=True)
 
 EXCUSES = "excuses"
+LABELLED = "labelled"
 
 Text = Annotated[str, Field(min_length=1)]
 Phrase = Annotated[str, Field(min_length=1, max_length=160)]
+Notes = Annotated[list[Text], Field(max_length=6)]
+SomeNotes = Annotated[list[Text], Field(min_length=1, max_length=6)]
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,10 @@ class Shape(Generic[ReplyT]):
         """Fields that a reply may leave empty when another field makes them moot. Each must have a default."""
         return Shape(self.reply, self.lenient | {EXCUSES: [*self.lenient.get(EXCUSES, []), [list(names), when, is_in]]})
 
+    def or_labelled_lines(self) -> "Shape[ReplyT]":
+        """Also accepts plain text in which each field starts a line, as `Name: value`."""
+        return Shape(self.reply, self.lenient | {LABELLED: True})
+
     def brief(self, most: int = 1) -> "Shape[ReplyT]":
         """With short lists, for a small model."""
         schema = copy.deepcopy(self.lenient)
@@ -83,6 +90,9 @@ def _at(schema: JsonSchema, path: str) -> JsonSchema:
 @cache
 def _inlined(reply: type[Record]) -> JsonSchema:
     whole = reply.model_json_schema()
+    # Inherited fields are afterthoughts, and a model writes in order.
+    own_first = sorted(whole["properties"], key=lambda name: name not in reply.__annotations__)
+    whole["properties"] = {name: whole["properties"][name] for name in own_first}
 
     def inline(schema: JsonSchema) -> JsonSchema:
         if "$ref" in schema:
@@ -98,7 +108,9 @@ def _inlined(reply: type[Record]) -> JsonSchema:
 
 
 def _strict(schema: JsonSchema, shared: dict[str, JsonSchema]) -> JsonSchema:
-    strict = {"type": schema["type"]} | {key: value for key, value in schema.items() if key not in ("default", EXCUSES)}
+    strict = {"type": schema["type"]} | {
+        key: value for key, value in schema.items() if key not in ("default", EXCUSES, LABELLED)
+    }
     if "items" in strict:
         strict["items"] = _strict(strict["items"], shared)
     if "properties" in strict:

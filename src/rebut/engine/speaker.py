@@ -16,9 +16,10 @@ from rebut.core.errors import SeatError
 from rebut.core.events import CallFailed, CallReplied
 from rebut.core.records import Record
 from rebut.core.results import Pending
-from rebut.core.seat import HOST, Message, Reply, Request, Seat, ToolCall
+from rebut.core.seat import HOST, Message, Reply, Request, Seat, ToolCall, Traits
 from rebut.core.text import estimate_tokens, listed
 from rebut.engine.caller import Caller, PastDeadline
+from rebut.engine.log import Diverged
 from rebut.engine.reading import InvalidReply, read_reply
 from rebut.engine.turn import Composed, Turn, compose, reply_room
 from rebut.render.templates import render
@@ -79,6 +80,17 @@ class Speaker:
                 return Heard(seat=call.seat, model=call.reply.model, value=call.value)
         hosted = self.caller.log.history.answer_to(self.step, self.turn.inputs)
         return Heard(seat=HOST, value=hosted.value) if hosted else None
+
+    def vouch_for(self, heard: Heard) -> None:
+        """Raises unless what a wave went on with is what was recorded when the reply arrived."""
+        recorded = self._recorded()
+        agrees = heard.value == (recorded.value if recorded else None)
+        shapes = [self.turn.shape_for(Traits(small=small)).lenient for small in (False, True)]
+        for call in self._endings:
+            if isinstance(call, CallReplied) and call.value is not None:
+                agrees &= any(_verdicts(call.value, shape) == _reread(call.reply.text, shape) for shape in shapes)
+        if not agrees:
+            raise Diverged(f"the step {self.step} does not hold what its seat replied", contradiction=True)
 
     async def _compose(self, seat: Seat, shrunk: int = 0) -> Composed:
         settings = self.caller.bench.settings
@@ -181,6 +193,23 @@ class Speaker:
             tools=READ_TOOLS if composed.tools else [],
             may_use_tools=len(explored) < TOOL_TURNS and room > 0,
         )
+
+
+def _reread(text: str, schema: dict[str, Any]) -> Any:
+    try:
+        return _verdicts(read_reply(text, schema), schema)
+    except InvalidReply:
+        return None
+
+
+def _verdicts(value: Any, schema: dict[str, Any]) -> Any:
+    """A reply's numbers and choices. Its prose is left out, since masking may have altered the stored text."""
+    if isinstance(value, dict):
+        fields = schema.get("properties", {})
+        return {key: _verdicts(item, fields[key]) for key, item in value.items() if key in fields}
+    if isinstance(value, list):
+        return [_verdicts(item, schema.get("items", {})) for item in value]
+    return None if isinstance(value, str) and "enum" not in schema else value
 
 
 def _past_deadline(seat: Seat) -> Heard:

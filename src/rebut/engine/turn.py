@@ -1,7 +1,7 @@
 """One agent's turn, and the prompt that it becomes for a given seat."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic
 
@@ -74,6 +74,15 @@ class Turn(Generic[ReplyT]):
     def shape_for(self, traits: Traits) -> Shape[ReplyT]:
         return (self.small_shape or self.shape.brief()) if traits.small else self.shape
 
+    def final(self, step: str) -> "Turn[ReplyT]":
+        """As another step, in which the agent can send no more messages."""
+        return replace(self, step=step, shape=self.shape.without("messages"))
+
+    def shown(self, material: Material) -> "Turn[ReplyT]":
+        """With other search results."""
+        changed = self.briefing.material.model_copy(update={"found": material.found})
+        return replace(self, briefing=Briefing(self.briefing.prompt, changed))
+
 
 @dataclass(frozen=True)
 class Composed:
@@ -106,11 +115,14 @@ def compose(
     system = render("engine/prompts/system.md", small=traits.small, language=language)
     briefing = turn.briefing.prompt.render(small=traits.small)
     tools = traits.tools and turn.explores and material.file_count > 0 and not shrunk
-    task = turn.task.render(small=traits.small, persona=turn.persona, tools=tools)
+    schema = turn.shape_for(traits).schema
+    task = turn.task.render(small=traits.small, persona=turn.persona, tools=tools, shape=schema["properties"])
     if note:
         task += "\n\n" + render("engine/prompts/supplied.md", note=note)
-    own = estimate_tokens(task + json.dumps(turn.shape_for(traits).schema))
-    fixed = estimate_tokens(system + briefing + material.outline) + reply_room(traits) + 300
+    own = estimate_tokens(task + json.dumps(schema))
+    remembered = render("engine/prompts/memory.md", memory=material.memory, small=traits.small)
+    briefing = f"{remembered}\n\n{briefing}".strip()
+    fixed = estimate_tokens(system + briefing + material.outline * (not traits.small)) + reply_room(traits) + 300
     room = max(0, traits.window - fixed - max(own, min(_TASK_TOKENS, traits.window // 4)))
     fitted = material_for(material, traits, room, passage_tokens)
     if shrunk:

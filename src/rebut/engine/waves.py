@@ -75,6 +75,7 @@ async def together(branches: Iterable[Awaitable[T]]) -> list[T]:
 async def hold_wave(
     caller: Caller,
     use_tool: UseTool,
+    scope: str,
     name: str,
     turns: Sequence[Turn[ReplyT]],
     enough: Enough,
@@ -88,15 +89,19 @@ async def hold_wave(
         retry = f"/retry-{attempt}" if attempt else ""
         due = [turn for turn in turns if turn.step not in _answered(heard)]
         inputs = {turn.step: turn.inputs for turn in due}
-        speakers = [Speaker(caller, use_tool, turn, turn.step + retry, note, bounded) for turn in due]
-        heard |= await caller.log.step(name + retry, inputs, dict[str, Heard], partial(_hear, speakers))
+        speakers = [Speaker(caller, use_tool, turn, scope + turn.step + retry, note, bounded) for turn in due]
+        heard |= await caller.log.step(scope + name + retry, inputs, dict[str, Heard], partial(_hear, speakers))
+        for speaker in speakers if caller.log.auditing else []:
+            speaker.vouch_for(heard[speaker.turn.step])
         # Time that has run out ends a wave. Only one that would waste the work before it is worth asking about.
         recoverable = {step for step, each in heard.items() if not (each.out_of_time and bounded)}
         if enough(_answered(heard)) or not enough(recoverable):
             break
         shape = Shape.of(Recovery)
         prompt = render("engine/prompts/escalation.md", absent=_absences(turns, heard), impact=impact)
-        question = Pending(step=f"{name}{retry}/recovery", kind="recovery", prompt=prompt, answer_schema=shape.schema)
+        question = Pending(
+            step=f"{scope}{name}{retry}/recovery", kind="recovery", prompt=prompt, answer_schema=shape.schema
+        )
         recovery = Recovery.model_validate((await caller.log.wait(question, inputs, shape.lenient)).value)
         if recovery.option == "B":
             await caller.log.warn(f"The user chose to skip what failed in {name}. {impact}")

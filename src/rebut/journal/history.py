@@ -25,6 +25,8 @@ class History:
         self.answers: dict[Key, e.Answered] = {}
         self.sent: dict[Key, e.Sent] = {}
         self.wrote: dict[Key, e.Wrote] = {}
+        self.noted: dict[Key, e.Noted] = {}
+        self.accepted: e.Accepted | None = None
         self.warnings: list[str] = []
         for event in events:
             self.add(event)
@@ -45,6 +47,8 @@ class History:
                 self.turns[event.step, event.inputs].append(event)
             case e.Warned():
                 self.warnings.append(event.text)
+            case e.Accepted():
+                self.accepted = event
             case _:
                 shelves: dict[str, dict[Key, Any]] = {
                     "step_done": self.steps,
@@ -52,6 +56,7 @@ class History:
                     "answered": self.answers,
                     "sent": self.sent,
                     "wrote": self.wrote,
+                    "noted": self.noted,
                 }
                 shelves[event.type][event.step, event.inputs] = event
 

@@ -37,4 +37,19 @@ MIGRATIONS = (
         )""",
         "CREATE INDEX inbox_by_run ON inbox (run)",
     ),
+    (
+        """CREATE TABLE entries (
+            position INTEGER PRIMARY KEY,
+            project TEXT NOT NULL,
+            type TEXT NOT NULL,
+            issue INTEGER,
+            created TEXT NOT NULL,
+            body TEXT NOT NULL
+        )""",
+        "CREATE INDEX entries_by_type ON entries (type)",
+        "CREATE INDEX entries_by_issue ON entries (issue)",
+        "CREATE TABLE entry_tags (tag TEXT, entry INTEGER, PRIMARY KEY (tag, entry)) WITHOUT ROWID",
+        """CREATE VIRTUAL TABLE entry_words
+            USING fts5(title, body, content='', tokenize='porter unicode61 remove_diacritics 2')""",
+    ),
 )

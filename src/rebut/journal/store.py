@@ -1,13 +1,14 @@
-"""The journal on SQLite. All of its SQL is here and in `schema`."""
+"""The journal on SQLite. All of its SQL is in this package."""
 
 import asyncio
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -15,11 +16,13 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from rebut.core.errors import StorageError
-from rebut.core.events import Answered, Event, RunResumed, RunStarted, RunStopped, parse_event
+from rebut.core.events import Answered, Event, Noted, RunResumed, RunStarted, RunStopped, parse_event
 from rebut.core.files import state_folder, storing
+from rebut.core.memory import Entry
 from rebut.core.records import Record, digest
 from rebut.core.results import RunSummary, Usage
 from rebut.core.sqlite import connect, explained, transaction
+from rebut.journal.entries import Query, add_entry, find_entries
 from rebut.journal.schema import MIGRATIONS
 
 T = TypeVar("T")
@@ -133,7 +136,7 @@ class Journal:
                 head = link(head, owner.run_id, seq, at, body)
                 db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", (owner.run_id, seq, at, body, head))
                 db.execute("UPDATE runs SET length = ?, head = ? WHERE id = ?", (seq + 1, head, owner.run_id))
-                _index(db, owner.run_id, event)
+                _index(db, self.project, owner.run_id, event)
 
         await self._do(write)
 
@@ -182,6 +185,19 @@ class Journal:
             for run_id, kind, status, title, headline, started, usage in rows
         ]
 
+    async def add(self, *entries: Entry) -> None:
+        """Entries that belong to no run."""
+
+        def write(db: sqlite3.Connection) -> None:
+            with transaction(db):
+                for entry in entries:
+                    add_entry(db, self.project, entry)
+
+        await self._do(write)
+
+    async def search(self, query: Query) -> list[Entry]:
+        return await self._do(lambda db: find_entries(db, self.project, query)) if self.path.exists() else []
+
     async def post(self, run_id: str, letter: Letter) -> None:
         body = letter.model_dump_json()
         await self._do(lambda db: db.execute("INSERT INTO inbox (run, body) VALUES (?, ?)", (run_id, body)))
@@ -200,6 +216,17 @@ class BrokenChain(StorageError):
             f"The record of run {run_id} in {path} is damaged: {fault}.",
             "Other runs are not affected. Restore the journal from a backup, or start the run again.",
         )
+        self.fault = fault
+
+
+def search_among(entries: list[Entry], query: Query) -> list[Entry]:
+    """The journal's own search, over entries that are not in it."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        for statement in chain.from_iterable(MIGRATIONS):
+            db.execute(statement)
+        for entry in sorted(entries, key=lambda entry: entry.created):
+            add_entry(db, LOCAL_PROJECT, entry)
+        return find_entries(db, LOCAL_PROJECT, query)
 
 
 def _try(lock: FileLock) -> bool:
@@ -211,11 +238,13 @@ def _try(lock: FileLock) -> bool:
     return True
 
 
-def _index(db: sqlite3.Connection, run_id: str, event: Event) -> None:
+def _index(db: sqlite3.Connection, project: str, run_id: str, event: Event) -> None:
     if isinstance(event, RunStopped):
         db.execute(
             "UPDATE runs SET status = ?, headline = ?, usage = ? WHERE id = ?",
             (event.status, event.headline, event.usage.model_dump_json(), run_id),
         )
+    elif isinstance(event, Noted):
+        add_entry(db, project, event.entry)
     elif isinstance(event, RunResumed):
         db.execute("UPDATE runs SET status = 'running', headline = '' WHERE id = ?", (run_id,))

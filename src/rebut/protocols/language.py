@@ -2,7 +2,11 @@
 
 import re
 
+from rebut.core.records import Record
 from rebut.core.settings import Settings
+from rebut.engine.run import Run
+from rebut.engine.shape import Shape, Text
+from rebut.engine.turn import Briefing, Prompt, Turn
 
 _ENGLISH = frozenset("""the and or of to is for with we should that this it be are which how what not""".split())
 # Short words that are common in other languages written in ASCII letters, and rare in English.
@@ -18,3 +22,18 @@ def needs_translation(settings: Settings, *texts: str) -> bool:
         return not re.fullmatch(r"en([-_]\w+)?|.*english.*", settings.language.strip().lower())
     words = re.findall(r"[^\W\d_]+", " ".join(texts).lower())
     return sum(word in _OTHER or not word.isascii() for word in words) > sum(word in _ENGLISH for word in words)
+
+
+class Translation(Record):
+    labels: dict[str, Text]
+
+
+async def translated(run: Run, role: str, labels: dict[str, str], request: str) -> dict[str, str]:
+    """A document's fixed wording in the user's language, in one call; empty where English is right, or must do."""
+    wanted = needs_translation(run.settings, request)
+    if not await run.step("translate/wanted", None, bool, lambda: wanted and not run.traits(role).small):
+        return {}
+    briefing = Briefing(Prompt("protocols/prompts/translate.md", request=request[:1000]).showing(labels=labels))
+    shape = Shape.of(Translation).keyed("labels", list(labels))
+    wave = await run.ask("translate", [Turn("translate", role, briefing, Prompt("protocols/prompts/labels.md"), shape)])
+    return wave.reply.labels if wave.reply else {}

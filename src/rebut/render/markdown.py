@@ -1,27 +1,27 @@
 """Users' and models' text in Markdown, where it must stay text."""
 
-import io
 import re
-from typing import Any
-
-from ruamel.yaml import YAML
 
 from rebut.core.text import one_line
 
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 _CODE_SPAN = re.compile(r"(?<![`\\])`[^`]+`(?!`)")
 _ACTIVE = re.compile(r"[\\`*\[\]<~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|#(?=#*$)")
+_LIVE = re.compile(r"\\(?=\\*[<\[`])|`|<(?=[A-Za-z/!?])|(?<=!)\[|(?<=\])[(:](?!\s*(?:https?://|[\w./#-]*(?:\)|$)))")
 _STARTS_BLOCK = re.compile(r"^(?:[#>+=|:-]|(\d+)([.)])(?= |$))")
 
 
 def inline(text: str) -> str:
     """One line with no markup but simple code spans, which models use for names and which hide nothing."""
-    line, out, at = one_line(text), [], 0
-    for span in _CODE_SPAN.finditer(line):
-        out += [_ACTIVE.sub(r"\\\g<0>", line[at : span.start()]), span[0]]
-        at = span.end()
-    escaped = "".join([*out, _ACTIVE.sub(r"\\\g<0>", line[at:])])
+    escaped = _outside_code(one_line(text), _ACTIVE)
     return _STARTS_BLOCK.sub(lambda start: f"{start[1]}\\{start[2]}" if start[1] else f"\\{start[0]}", escaped)
+
+
+def _outside_code(line: str, special: re.Pattern[str]) -> str:
+    out, at = [], 0
+    for span in _CODE_SPAN.finditer(line):
+        out += [special.sub(r"\\\g<0>", line[at : span.start()]), span[0]]
+        at = span.end()
+    return "".join([*out, special.sub(r"\\\g<0>", line[at:])])
 
 
 def cell(text: str) -> str:
@@ -38,13 +38,22 @@ def points(value: float) -> str:
     return f"{round(value, 1):g}"
 
 
-def with_front_matter(fields: dict[str, Any], body: str) -> str:
-    yaml, out = YAML(), io.StringIO()
-    yaml.width = 100_000
-    yaml.representer.ignore_aliases = lambda _: True
-    yaml.dump(fields, out)
-    return f"---\n{out.getvalue()}---\n\n{body}\n"
+def as_written(markdown: str, trusted: str = "") -> str:
+    """A model's Markdown for a document: its lists and code stay, and HTML, images and script links go inert.
 
+    Lines that `trusted` already has are the user's, and are left alone.
+    """
+    from markdown_it import MarkdownIt
 
-def without_front_matter(document: str) -> str:
-    return _FRONT_MATTER.sub("", document).strip()
+    theirs, lines = set(trusted.split("\n")), markdown.split("\n")
+    in_code: set[int] = set()
+    # HTML is off, so that a tag cannot hide the lines after it from this parse.
+    for token in MarkdownIt("commonmark", {"html": False}).parse(markdown):
+        if token.type in ("fence", "code_block") and token.map:
+            in_code.update(range(*token.map))
+            is_closed = token.map[1] - token.map[0] > token.content.rstrip("\n").count("\n") + 2 * bool(token.content)
+            lines += [token.markup] * (token.type == "fence" and not token.level and not is_closed)
+            in_code.add(len(lines) - 1 if len(lines) > markdown.count("\n") + 1 else -1)
+    return "\n".join(
+        line if at in in_code or line in theirs else _outside_code(line, _LIVE) for at, line in enumerate(lines)
+    )

@@ -6,6 +6,8 @@ from importlib.resources import files
 from rebut.core.settings import Settings
 from rebut.engine.turn import Persona
 
+AGENTS = frozenset(file.name.removesuffix(".md") for file in files("rebut.roster").joinpath("agents").iterdir())
+
 
 def persona(role: str, settings: Settings) -> Persona:
     built_in = _built_in(role)

@@ -4,9 +4,11 @@ import re
 import unicodedata
 from bisect import bisect_right
 from itertools import accumulate
+from pathlib import Path
 
 from rebut.core.results import Evidence, Quote
-from rebut.core.secrets import MASK
+from rebut.core.secrets import MASK, mask
+from rebut.workspace.git import Git
 from rebut.workspace.snapshot import Snapshot
 
 # A cited range may frame the quote by this many lines and still count as right.
@@ -20,7 +22,7 @@ _FILLER = frozenset(
 
 
 def check_quote(snapshot: Snapshot, quote: Quote) -> Evidence:
-    """A quote that is found comes back with the file's own text and lines."""
+    """A quote that is found comes back with its true path and lines."""
     path = snapshot.resolve(quote.path)
     lines = snapshot.lines(path) if path else []
     unwrapped = re.sub(r"^\s*(```\w*\n|`)|\n?`+\s*$", "", quote.quote)
@@ -67,3 +69,12 @@ def _in_word(character: str) -> bool:
 
 def _squeezed(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def uncommitted(root: Path, quotes: list[Evidence]) -> list[Evidence]:
+    """The quotes that a clone of the last commit would not have. Outside git, only those from beyond the project."""
+    git = Git(root)
+    if not git.is_repository:
+        return [quote for quote in quotes if not (root / quote.path).is_file()]
+    texts = {path: mask(git.committed(path)).split("\n") for path in {quote.path for quote in quotes}}
+    return [quote for quote in quotes if not find(texts[quote.path], quote.quote)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rebut.core.errors import StorageError
-from rebut.core.text import one_line
+from rebut.core.text import decode, one_line
 
 # Set inside a git hook, these would aim every command at the hook's repository and index.
 _INHERITED = (
@@ -80,6 +80,13 @@ class Git:
         """A folder that the repository around it ignores is on its own."""
         prefix = self.attempt("rev-parse", "--show-prefix")
         return prefix is not None and (not prefix or self.attempt("check-ignore", "-q", ".") is None)
+
+    def committed(self, path: str) -> str:
+        """A file's text in the last commit; empty if it has none. A submodule's file is looked for in there."""
+        folder = next((each for each in (self.folder / path).parents if (each / ".git").exists()), self.folder)
+        inner = Git(folder) if folder.is_relative_to(self.folder) else self
+        relative = (self.folder / path).relative_to(inner.folder).as_posix()
+        return decode(inner._run(("cat-file", "blob", f"HEAD:./{relative}"), b"").stdout) or ""
 
     def sizes(self, blobs: list[str]) -> dict[str, int]:
         """Leaves out those that the repository does not have."""

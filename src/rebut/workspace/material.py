@@ -6,9 +6,13 @@ from dataclasses import dataclass, field
 
 from pydantic import Field
 
+from rebut.core.memory import Memory
 from rebut.core.records import Record
+from rebut.core.settings import Paths
 from rebut.core.text import counted, estimate_tokens, fenced, listed
+from rebut.workspace.documents import USUAL_DECISIONS
 from rebut.workspace.snapshot import Passage, Snapshot
+from rebut.workspace.sources import Sources
 
 MAX_PASSAGES = 16
 
@@ -25,6 +29,14 @@ class Material(Record):
     """Best first."""
     outline: str = ""
     file_count: int = 0
+    memory: Memory = Memory()
+
+    def giving(self, texts: dict[str, str]) -> "Material":
+        """With texts that are not the project's files put first."""
+        added = [
+            Passage(path=name, start_line=1, text=text, of_lines=text.count("\n") + 1) for name, text in texts.items()
+        ]
+        return self.model_copy(update={"given": added + self.given})
 
 
 @dataclass
@@ -37,18 +49,19 @@ class Fitted:
     """The search results that were left out."""
 
 
-def gather_material(snapshot: Snapshot, query: str, context: list[str]) -> Material:
+def gather_material(snapshot: Snapshot, query: str, sources: Sources, paths: Paths) -> Material:
     at_root = {path.upper(): path for path in snapshot.files if "/" not in path}
     instructions = [at_root[name] for name in _INSTRUCTION_FILES if name in at_root]
     distinct = {snapshot.files[path]: path for path in reversed(instructions)}
-    given = list(dict.fromkeys([*context, *reversed(distinct.values())]))
-    found = [p for p in snapshot.search(query, MAX_PASSAGES) if p.path not in {*given, *instructions}]
+    given = list(dict.fromkeys([*sources.context, *reversed(distinct.values())]))
+    shown = [*given, *instructions, *sources.unsearched]
+    found = [p for p in snapshot.search(query, MAX_PASSAGES, document_folders(paths) + shown) if p.path not in shown]
     # The best passages tend to depend on the rest of their files.
     best = list(dict.fromkeys(passage.path for passage in found[:3]))
     found[5:5] = [gap for path in best for gap in _gaps(snapshot, path, found)]
     # What a project is for bears on every question, whatever its words.
     readme = next((path for name, path in sorted(at_root.items()) if re.match(r"README(\.|$)", name)), None)
-    if readme and readme not in given and not any(p.path == readme and p.start_line <= 20 for p in found):
+    if readme and readme not in shown and not any(p.path == readme and p.start_line <= 20 for p in found):
         found.insert(min(2, len(found)), snapshot.passage(readme, 1, 20))
     return Material(
         given=[snapshot.passage(path) for path in given],
@@ -56,6 +69,11 @@ def gather_material(snapshot: Snapshot, query: str, context: list[str]) -> Mater
         outline=outline(sorted(snapshot.files)),
         file_count=len(snapshot.files),
     )
+
+
+def document_folders(paths: Paths) -> list[str]:
+    """Their files quote code and reach a run as memory, with their status, so they are not searched as code."""
+    return [*([paths.decisions] if paths.decisions else USUAL_DECISIONS), paths.plans, paths.changes]
 
 
 def _gaps(snapshot: Snapshot, path: str, found: list[Passage]) -> list[Passage]:

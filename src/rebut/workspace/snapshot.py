@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from collections import Counter
 from pathlib import Path
 
@@ -9,11 +10,11 @@ from pydantic import Field
 
 from rebut.core.errors import StorageError
 from rebut.core.records import Record, digest
+from rebut.core.terms import terms_of
 from rebut.core.text import listed, printable
 from rebut.workspace.capture import Capture
 from rebut.workspace.project import IGNORE_FILE, under
 from rebut.workspace.sources import Sources
-from rebut.workspace.terms import terms_of
 from rebut.workspace.texts import Texts, blob_id
 
 # They match many words and decide nothing.
@@ -24,6 +25,7 @@ _SECONDARY = re.compile(
     r"(?:^|/)(?:tests?|__tests__|spec|fixtures|examples?|benchmarks?)/|(?:^|/)change(?:log|s)", re.I
 )
 _PASSAGES_PER_FILE = 3
+_CANDIDATE_PASSAGES = 100
 
 
 class Pin(Record):
@@ -77,7 +79,9 @@ class Snapshot:
             raise StorageError(f"The run's snapshot is missing from {texts.path}.", "Restore it, or start a new run.")
         self._texts = texts
         self.pin = pinned
-        self.files: dict[str, str] = json.loads(manifest)["files"]
+        contents = json.loads(manifest)
+        self.files: dict[str, str] = contents["files"]
+        self.unread: set[str] = {path for paths in contents["skipped"].values() for path in paths}
 
     def lines(self, path: str) -> list[str]:
         return self._texts.text(self.files[path]).rstrip().split("\n")
@@ -96,10 +100,14 @@ class Snapshot:
         ]
         return shortened[0] if len(shortened) == 1 else None
 
-    def search(self, query: str, most: int) -> list[Passage]:
-        """Ranked by BM25, lifted by words in the path, and spread over files."""
+    def search(self, query: str, most: int, but: list[str] | None = None) -> list[Passage]:
+        """Ranked by BM25, lifted by words in the path, and spread over files. `but` names folders to omit."""
         terms = terms_of(query)
-        paths = {blob: path for path, blob in sorted(self.files.items(), reverse=True) if not _GENERATED.search(path)}
+        paths = {
+            blob: path
+            for path, blob in sorted(self.files.items(), reverse=True)
+            if not _GENERATED.search(path) and not (but and under(path, but))
+        }
         hits = [
             (-max(score, 1e-6) * _prominence(paths[blob], terms), paths[blob], first, last)
             for blob, first, last, score in self._texts.search(terms, set(paths), most * 10)
@@ -115,6 +123,39 @@ class Snapshot:
                 taken[path] += 1
                 passages.append(self.passage(path, first, last))
         return passages
+
+    def holding(self, quote: str, but: list[str]) -> list[str]:
+        """The files that are likeliest to hold `quote`, best first."""
+        paths = {blob: path for path, blob in sorted(self.files.items(), reverse=True) if not under(path, but)}
+        hits = self._texts.search(terms_of(quote), set(paths), _CANDIDATE_PASSAGES)
+        return list(dict.fromkeys(paths[blob] for blob, *_ in hits))
+
+
+class Snapshots:
+    """Takes and opens a project's snapshots. The store is opened only when one of them is needed."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._texts: Texts | None = None
+        self._opened: dict[str, Snapshot] = {}
+        self._lock = threading.Lock()
+
+    def _store(self) -> Texts:
+        with self._lock:
+            self._texts = self._texts or Texts(self._root)
+            return self._texts
+
+    def pin(self, sources: Sources, ref: str | None = None) -> Pin:
+        return pin(self._root, self._store(), sources, ref)
+
+    def open(self, pinned: Pin) -> Snapshot:
+        if pinned.manifest not in self._opened:
+            self._opened[pinned.manifest] = Snapshot(self._store(), pinned)
+        return self._opened[pinned.manifest]
+
+    def close(self) -> None:
+        if self._texts:
+            self._texts.close()
 
 
 def _prominence(path: str, terms: list[str]) -> float:

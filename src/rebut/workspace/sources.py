@@ -22,6 +22,8 @@ class Sources(Record):
     """Masked text by the name that seats cite it under. It is kept so that a resumed run sees the same."""
     scope: list[str] = Field(default=[])
     withheld: list[str] = Field(default=[])
+    unsearched: list[str] = Field(default=[])
+    """Files that the run shows in its own way, such as the plan under review."""
 
 
 def gather_sources(root: Path, context: Sequence[str | Path], scope: Sequence[str | Path]) -> Sources:

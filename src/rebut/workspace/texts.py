@@ -14,8 +14,8 @@ from sqlite3 import Connection
 from rebut.core.files import state_folder
 from rebut.core.secrets import mask
 from rebut.core.sqlite import connect, explained, transaction
+from rebut.core.terms import indexed, match_any
 from rebut.core.text import decode, printable
-from rebut.workspace.terms import indexed, match_any
 
 PASSAGE_LINES = 40
 _PASSAGE_CHARS = 2400

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from rebut.core.envelope import Envelope, MemoryUpdate, Origin, Payload
+from rebut.core.envelope import Envelope
 from rebut.core.errors import InputError
 from rebut.core.records import Record
 from rebut.core.results import Evidence, Outcome, Status
@@ -12,6 +12,7 @@ from rebut.core.settings import Weights
 from rebut.core.text import folded, one_line
 from rebut.engine.protocol import Brief
 from rebut.protocols.debate.replies import Alternative
+from rebut.protocols.shared import Contradiction
 from rebut.render.markdown import points
 
 MAX_OPTIONS = 8
@@ -86,6 +87,15 @@ class Sensitivity(Record):
     """The 5-point moves that would, such as `security +5`."""
 
 
+class Rerun(Record):
+    """How a debate differs from the one that --from named."""
+
+    earlier: str
+    """What that one decided."""
+    new_constraints: list[str]
+    why: str = ""
+
+
 class Decision(Outcome):
     question: Question
     decision: str | None = None
@@ -105,6 +115,11 @@ class Decision(Outcome):
     would_change: list[str] = Field(default=[])
     implementation: list[str] = Field(default=[])
     next_steps: list[str] = Field(default=[])
+    rerun: Rerun | None = None
+    contradicts: list[Contradiction] = Field(default=[])
+    replaced: list[Evidence] = Field(default=[])
+    """Quotes of code that the decision means to replace."""
+    uncommitted: list[Evidence] = Field(default=[])
     reason: str = ""
     """Why the debate was inconclusive."""
     missing: list[str] = Field(default=[])
@@ -156,23 +171,15 @@ class Decision(Outcome):
         if self.hybrid:
             return f"A hybrid, after a close debate: {decision}."
         total = next(score.total for score in self.scores if score.recommendation == self.decision)
-        return f"{decision} ({points(total)} of 100{', in a close debate' * self.close})."
+        return f"{decision} ({points(total)} of 100{', in a close debate' * self.close}){self._since_last_time}."
 
-    def _handoff(self) -> Envelope | None:
-        if self.decision is None:
-            return None
-        reasons = "" if self.overruled else self.rationale
-        return Envelope(
-            sender="debate",
-            to="all",
-            type="handoff",
-            context=Origin(wizard="debate", step=self.status),
-            payload=Payload(
-                summary=f"{self.question.text}\n{reasons}".strip(),
-                key_decisions=[self.decision],
-                constraints=self.question.constraints,
-                next_action="" if self.overruled else " ".join(self.implementation),
-                kind="DECISION",
-            ),
-            memory_update=MemoryUpdate(add_to_decisions=self.status == "accepted"),
-        )
+    @property
+    def _since_last_time(self) -> str:
+        if self.rerun is None:
+            return ""
+        return f", changed from {one_line(self.rerun.earlier, 200)}" if self.changed else ", as before"
+
+    @property
+    def changed(self) -> bool:
+        """From the debate that this one reruns."""
+        return self.rerun is not None and folded(self.rerun.earlier) != folded(self.decision or "")

@@ -1,18 +1,25 @@
 """Frame, seat, argue, score, decide, record."""
 
+from functools import partial
+
 from rebut.core.envelope import Envelope, Origin, Payload
-from rebut.core.results import Absence
-from rebut.core.settings import Limits, Settings
-from rebut.core.text import folded, one_line, slug
+from rebut.core.memory import Entry, Memory
+from rebut.core.results import Absence, Evidence
+from rebut.core.settings import Settings
+from rebut.core.text import distinct, folded, one_line, slug
 from rebut.engine.protocol import Forecast, Protocol
 from rebut.engine.run import Run
 from rebut.engine.waves import Said
 from rebut.protocols.debate.judging import judge
 from rebut.protocols.debate.outcome import MAX_OPTIONS, Argument, DebateBrief, Decision, Question
+from rebut.protocols.debate.precedent import rerun_of, reversals
 from rebut.protocols.debate.record import record
 from rebut.protocols.debate.replies import DECLINED, HYBRID, Case
 from rebut.protocols.debate.scoring import Verdict, decide
-from rebut.protocols.debate.turns import Turns
+from rebut.protocols.debate.turns import Turns, premises
+from rebut.protocols.messages import consult
+from rebut.protocols.shared import CAPS, report_contradictions
+from rebut.workspace.evidence import uncommitted
 from rebut.workspace.material import Material
 
 QUORUM = 2
@@ -30,7 +37,7 @@ async def debate(run: Run, brief: DebateBrief) -> Decision:
     arguments: list[Argument] = []
     try:
         question = await frame(run, question, material, absent)
-        turns = Turns.about(question, material, run.settings)
+        turns = Turns.about(question, material, run)
         arguments = await hear(run, turns, absent)
         arguments = await rebut(run, turns, arguments, absent)
         arguments += await advocate(run, turns, brief.options, arguments, absent)
@@ -43,25 +50,24 @@ async def debate(run: Run, brief: DebateBrief) -> Decision:
         decision = decision.model_copy(update={"judges": judges})
     except Inconclusive as stop:
         decision = Decision(question=question, arguments=arguments).model_copy(update=stop.fields)
-    decision = await file(run, decision, absent)
+    decision = await file(run, decision, material.memory, absent)
     return await accept(run, decision, None, unattended=True) if run.yes and decision.decision else decision
 
 
 def as_asked(brief: DebateBrief, amendments: list[str]) -> Question:
-    inherited = brief.inherited.payload.constraints if brief.inherited else []
     return Question(
         text=brief.request,
         topic=brief.topic,
         options=brief.options,
-        constraints=_distinct([*inherited, *brief.constraints, *amendments]),
-        inherited=brief.inherited,
+        constraints=brief.all_constraints(amendments),
+        inherited=brief.inherited.envelope if brief.inherited else None,
     )
 
 
 async def frame(run: Run, question: Question, material: Material, absent: list[Absence]) -> Question:
     if question.topic and len(question.options) >= 2:
         return question
-    turn = Turns.about(question, material, run.settings).frame()
+    turn = Turns.about(question, material, run).frame()
     wave = await run.ask("frame", [turn], enough=1, impact="The debate cannot start without a topic and options.")
     absent += wave.absent
     if (framing := wave.reply) is None and len(question.options) >= 2:
@@ -69,7 +75,7 @@ async def frame(run: Run, question: Question, material: Material, absent: list[A
         return question.model_copy(update={"topic": "architecture"})
     if framing is None:
         raise Inconclusive("the question was not framed", ["The options to choose between (--option)."])
-    options = _distinct([*question.options, *map(one_line, framing.options)])[:MAX_OPTIONS]
+    options = distinct([*question.options, *map(one_line, framing.options)])[:MAX_OPTIONS]
     if framing.clarity != "clear" or len(options) < 2:
         missing = framing.missing or ["The options to choose between (--option), and what limits them (--constraint)."]
         raise Inconclusive(DECLINED.get(framing.clarity, DECLINED["too_vague"]), missing, framing.question)
@@ -98,7 +104,7 @@ async def hear(run: Run, turns: Turns, absent: list[Absence]) -> list[Argument]:
     if not declined:
         raise Inconclusive(f"fewer than {QUORUM} arguments were made")
     sharper = next((said.reply.sharper_question for said in declined if said.reply.sharper_question), "")
-    raise Inconclusive(DECLINED[declined[0].reply.standing], _distinct([s.reply.missing for s in declined]), sharper)
+    raise Inconclusive(DECLINED[declined[0].reply.standing], distinct([s.reply.missing for s in declined]), sharper)
 
 
 async def rebut(run: Run, turns: Turns, arguments: list[Argument], absent: list[Absence]) -> list[Argument]:
@@ -159,9 +165,8 @@ async def write_up(
     """The scores decide. Only in a close debate may the lead choose among the contenders, or combine them."""
     tied = verdict.margin == 0
     impact = "The top scores are tied, and only the lead can break a tie."
-    wave = await run.ask(
-        "write-up", [turns.write_up(arguments, verdict)], enough=int(tied), impact=impact, past_deadline=True
-    )
+    turn = partial(turns.write_up, arguments, verdict)
+    wave = await consult(run, "debate", turn, enough=int(tied), impact=impact, past_deadline=True)
     absent += [Absence(role=each.role, reason=f"For the write-up: {each.reason}") for each in wave.absent]
     decision = Decision(
         question=turns.question,
@@ -172,28 +177,48 @@ async def write_up(
         sensitivity=verdict.sensitivity,
         weights=run.settings.debate.weights,
         arguments=arguments,
+        rerun=rerun_of(turns.question),
     )
     if (written := wave.reply) is None:
         return decision.model_copy(update={"reason": "the top scores are tied and the lead is absent" * tied})
     hybrid = written.choice == HYBRID
     chosen = written.proposal if hybrid else written.choice or decision.decision
-    prose = written.model_dump(exclude={"choice", "proposal"})
-    return decision.model_copy(update=prose | {"decision": chosen, "hybrid": hybrid})
+    prose = written.model_dump(include={"title", "rationale", "would_change", "implementation", "next_steps", "labels"})
+    return decision.model_copy(
+        update=prose
+        | {
+            "decision": chosen,
+            "hybrid": hybrid,
+            "contradicts": written.contradicts,
+            "rerun": decision.rerun and decision.rerun.model_copy(update={"why": written.what_changed}),
+            "replaced": [q for key, q in premises(arguments, verdict).items() if written.quotes.get(key) == "replaced"],
+        }
+    )
 
 
-async def file(run: Run, decision: Decision, absent: list[Absence]) -> Decision:
+async def file(run: Run, decision: Decision, memory: Memory, absent: list[Absence]) -> Decision:
     """Completes the record and saves it as a draft."""
     evidence = list(dict.fromkeys(quote for argument in decision.arguments for quote in argument.evidence))
+    found = [quote for quote in evidence if quote.status != "not_found"]
+    reversed_ones = reversals(decision.question, decision.decision, memory) if decision.decision else []
     decision = decision.model_copy(
         update={
             "absent": absent,
             "evidence": evidence,
+            "uncommitted": await run.in_project(
+                "uncommitted", found, list[Evidence], partial(uncommitted, quotes=found)
+            ),
+            "contradicts": await report_contradictions(run, reversed_ones + decision.contradicts),
             "project": (await run.pin()).project,
             "caveats": await run.caveats("caveats"),
             "time": await run.now("time"),
         }
     )
-    await run.draft("decision", decision, record(decision, run.id))
+    await run.papers.draft("decision", decision, record(decision, run.id))
+    if decision.decision:
+        title = one_line(f"{one_line(decision.question.text, 150)} → {decision.decision}", 300)
+        text = "\n".join([decision.question.text, *decision.question.options, decision.rationale])
+        await run.note("entry", Entry(type="debate", title=title, text=text, tags=[decision.question.topic]))
     return decision
 
 
@@ -201,9 +226,11 @@ async def accept(run: Run, decision: Decision, option: str | None, *, unattended
     """Numbers the record and puts it among the project's decisions."""
     accepted = decision._accepted(option, unattended=unattended)
     name = slug(accepted.heading)
-    await run.publish_decision(name, accepted, lambda number: record(accepted, run.id, number))
-    if handoff := accepted._handoff():
-        await run.send("accept", handoff)
+    days = run.settings.debate.review_days
+    await run.papers.publish_decision(name, accepted, lambda number: record(accepted, run.id, number, days))
+    payload = Payload(summary=accepted.question.text, key_decisions=[accepted.decision or ""], kind="DECISION")
+    origin = Origin(wizard="debate", step="accepted")
+    await run.send("accept", Envelope(sender="debate", to="all", type="handoff", context=origin, payload=payload))
     return accepted
 
 
@@ -235,17 +262,12 @@ def _abstention(said: Said[Case]) -> Absence:
     )
 
 
-def _distinct(texts: list[str]) -> list[str]:
-    first = {folded(text): text for text in reversed(texts)}
-    return [text for text in dict.fromkeys(texts) if text and first[folded(text)] == text]
-
-
 DEBATE = Protocol(
     kind="debate",
     brief=DebateBrief,
     outcome=Decision,
     run=debate,
     forecast=forecast,
-    caps=Limits(max_calls=150, max_tokens=3_000_000, deadline=1800),
+    caps=CAPS,
     accept=accept,
 )

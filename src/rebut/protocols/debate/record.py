@@ -1,8 +1,13 @@
 """The decision record."""
 
+from datetime import date, timedelta
+from typing import Any
+
+from rebut.core.results import Evidence
+from rebut.core.yaml import with_front_matter
 from rebut.protocols.debate.outcome import Decision
 from rebut.protocols.debate.scoring import CRITERIA
-from rebut.render.markdown import with_front_matter
+from rebut.protocols.shared import front_matter
 from rebut.render.templates import render
 from rebut.roster.personas import title
 
@@ -15,6 +20,10 @@ LABELS = {
     "close": "The debate was close, so the lead chose.",
     "hybrid": "The debate was close, so the lead proposed a hybrid.",
     "absent": "Absent",
+    "contradicts": "This contradicts",
+    "rerun_changed": "The answer has changed. It was",
+    "rerun_same": "The answer is the same as before",
+    "new_constraints": "New constraints",
     "missing": "What is missing",
     "sharper": "A sharper question",
     "option": "Option",
@@ -67,16 +76,34 @@ def role_title(role: str) -> str:
     return f"{title(name)} {number}".strip()
 
 
-def record(decision: Decision, run_id: str, number: str = "") -> str:
-    front_matter = {
-        "id": number or "draft",
-        "status": decision.status if decision.decision else "inconclusive",
-        "date": decision.time,
-        "run": run_id,
-        "topic": decision.question.topic,
-        "decision": decision.decision,
-        "evidence": [quote.model_dump() for quote in decision.evidence if quote.status != "not_found"],
+def _cited(decision: Decision, quote: Evidence) -> dict[str, Any]:
+    """`may_go` tells `decisions check` that the decision does not depend on the quoted code staying."""
+    backing = [each for each in decision.arguments if decision.hybrid or each.recommendation == decision.decision]
+    reasons = {
+        "dissent": all(quote not in argument.evidence for argument in backing),
+        "replaced": quote in decision.replaced and not decision.overruled,
+        "uncommitted": quote in decision.uncommitted,
     }
+    may_go = next((reason for reason, applies in reasons.items() if applies), None)
+    return quote.model_dump() | ({"may_go": may_go} if may_go else {})
+
+
+def record(decision: Decision, run_id: str, number: str = "", review_days: int = 0) -> str:
+    question = decision.question
+    fields = front_matter(
+        "decision",
+        run_id,
+        decision.status if decision.decision else "inconclusive",
+        decision.time,
+        review_by=review_days and (date.fromisoformat(decision.time[:10]) + timedelta(review_days)).isoformat(),
+        request=question.text,
+        topic=question.topic,
+        options=question.options,
+        constraints=question.constraints,
+        decision=decision.decision,
+        summary="" if decision.overruled else decision.rationale,
+    )
+    evidence = [_cited(decision, quote) for quote in decision.evidence if quote.status != "not_found"]
     body = render(
         "protocols/debate/record.md",
         d=decision,
@@ -86,4 +113,4 @@ def record(decision: Decision, run_id: str, number: str = "") -> str:
         role_title=role_title,
         score_of={score.role: score for score in decision.scores},
     )
-    return with_front_matter(front_matter, body)
+    return with_front_matter({"id": number or "draft"} | fields | {"evidence": evidence}, body)

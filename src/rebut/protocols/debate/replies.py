@@ -6,7 +6,9 @@ from pydantic import Field
 
 from rebut.core.records import Record
 from rebut.core.results import Quote
-from rebut.engine.shape import Phrase, Text
+from rebut.engine.shape import Notes, Phrase, SomeNotes, Text
+from rebut.protocols.messages import Messaging
+from rebut.protocols.shared import Remembering
 
 HYBRID = "a hybrid of these"
 DECLINED = {
@@ -15,8 +17,6 @@ DECLINED = {
     "could_not_read": "the project's files could not be read",
 }
 
-Notes = Annotated[list[Text], Field(max_length=6)]
-SomeNotes = Annotated[list[Text], Field(min_length=1, max_length=6)]
 Points = Annotated[int, Field(ge=0)]
 
 
@@ -66,17 +66,20 @@ class Card(Record):
 
 
 class Scoring(Record):
+    constraint: Text = ""
     comparison: Text = ""
     best: str = ""
     cards: dict[str, Card]
 
 
-class WriteUp(Record):
+class WriteUp(Messaging, Remembering):
     rationale: Text
     choice: str = ""
     proposal: Text = ""
+    what_changed: Text = ""
     would_change: SomeNotes
     implementation: SomeNotes
     next_steps: SomeNotes
+    quotes: dict[str, Literal["stays", "replaced"]] = Field(default={})
     title: Phrase = ""
     labels: dict[str, Phrase] = Field(default={})

@@ -4,15 +4,21 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 
 from rebut.core.records import fingerprint
+from rebut.core.results import Evidence
 from rebut.core.settings import Settings
+from rebut.engine.run import Run
 from rebut.engine.shape import Shape
 from rebut.engine.turn import Briefing, Prompt, Turn
 from rebut.protocols.debate.outcome import Argument, Position, Question
+from rebut.protocols.debate.precedent import rerun_of
 from rebut.protocols.debate.record import LABELS
 from rebut.protocols.debate.replies import DECLINED, HYBRID, Case, Framing, Scoring, WriteUp
 from rebut.protocols.debate.scoring import CRITERIA, Verdict
 from rebut.protocols.language import needs_translation
+from rebut.protocols.messages import messaging
+from rebut.protocols.shared import remembering
 from rebut.roster.personas import persona
+from rebut.workspace.evidence import is_trivial
 from rebut.workspace.material import Material
 
 _PROMPTS = "protocols/debate/prompts"
@@ -20,13 +26,17 @@ _PROMPTS = "protocols/debate/prompts"
 
 @dataclass(frozen=True)
 class Turns:
-    settings: Settings
+    run: Run
     question: Question
     briefing: Briefing
 
     @classmethod
-    def about(cls, question: Question, material: Material, settings: Settings) -> "Turns":
-        return cls(settings, question, Briefing(Prompt(f"{_PROMPTS}/question.md", question=question), material))
+    def about(cls, question: Question, material: Material, run: Run) -> "Turns":
+        return cls(run, question, Briefing(Prompt(f"{_PROMPTS}/question.md", question=question), material))
+
+    @property
+    def settings(self) -> Settings:
+        return self.run.settings
 
     @property
     def panel(self) -> list[str]:
@@ -80,11 +90,12 @@ class Turns:
         shape = shape.excusing(*case, "response", "what_changed", when="standing", is_in=list(DECLINED))
         shape = shape.excusing("what_changed", when="recommendation", is_in=[own.recommendation] if own else [])
         material = self.briefing.material
-        paths = list(dict.fromkeys(passage.path for passage in material.given + material.found))
-        # A small model cannot count lines, and declines at random.
+        # A small model cannot count lines or copy one, and declines at random.
         small = shape.without("evidence.start_line", "evidence.end_line", "alternatives", *declining).brief()
-        small = small.where("evidence.path", enum=paths).where("evidence.quote", maxLength=160)
-        if not paths:
+        best = next(iter(material.found + material.given), None)
+        if best and (lines := _quotable(best.text)):
+            small = small.where("evidence.path", enum=[best.path]).where("evidence.quote", enum=lines)
+        else:
             small = small.without("evidence")
         if not material.file_count:
             shape = shape.without("evidence")
@@ -104,7 +115,7 @@ class Turns:
         shape = Shape.of(Scoring)
         for criterion, most in weights:
             shape = shape.where(f"cards.{criterion}", maximum=most)
-        full = shape.without("comparison", "best", "cards.option").keyed("cards", list(lettered))
+        full = shape.without("constraint", "comparison", "best", "cards.option").keyed("cards", list(lettered))
         # A small model approves of whatever it is shown alone, and has a grammar turn its 30 into 3 where the
         # maximum is 25. So it compares first, is reminded whose card each is, and scores in fifths.
         small = shape.without(*(f"cards.{criterion}_reason" for criterion in CRITERIA))
@@ -115,9 +126,10 @@ class Turns:
         for letter, position in lettered.items():
             small = small.where(f"cards.{letter}.option", enum=[position.recommendation])
         task = Prompt(f"{_PROMPTS}/score.md", positions=lettered, weights=weights)
+        task.showing(constraints=self.question.constraints)
         return Turn(step, "judge", self.briefing, task, full, judge, small_shape=small)
 
-    def write_up(self, arguments: list[Argument], verdict: Verdict) -> Turn[WriteUp]:
+    def write_up(self, arguments: list[Argument], verdict: Verdict, exchanges: list[str]) -> Turn[WriteUp]:
         by_role = {argument.role: argument for argument in arguments}
         # A tie is shown in an order that owes nothing to the panel's.
         ranked = sorted(verdict.scores, key=lambda score: (-score.total, fingerprint(by_role[score.role].unsigned)))
@@ -130,10 +142,33 @@ class Turns:
         shape = Shape.of(WriteUp).where("choice", enum=[*contenders, HYBRID]).keyed("labels", list(LABELS))
         shape = shape.without(*(() if verdict.close else ("choice", "proposal")), *["labels"] * (not translate))
         shape = shape.excusing("proposal", when="choice", is_in=contenders)
-        small = shape.without("labels", "title", "proposal").brief()
+        quotes, rerun = premises(arguments, verdict), rerun_of(self.question)
+        shape = shape.keyed("quotes", list(quotes)) if quotes else shape.without("quotes")
+        shape = messaging(remembering(shape, self.briefing.material.memory), self.run, [])
+        shape = shape.without(*["what_changed"] * (not rerun))
+        small = shape.without(
+            "labels", "title", "proposal", "quotes", "what_changed", "messages", "contradicts"
+        ).brief()
         small = small.where("choice", enum=contenders) if verdict.close else small
-        task = Prompt(f"{_PROMPTS}/write_up.md", scored=scored, contenders=contenders, translate=translate)
-        return Turn("write-up", self.panel[0], self.briefing, task.showing(labels=LABELS), shape, small_shape=small)
+        task = Prompt(
+            f"{_PROMPTS}/write_up.md", scored=scored, contenders=contenders, translate=translate, exchanges=exchanges
+        )
+        task.showing(labels=LABELS, quotes=quotes, rerun=rerun)
+        return Turn("write-up", self.panel[0], self.briefing, task, shape, small_shape=small)
+
+
+def premises(arguments: list[Argument], verdict: Verdict) -> dict[str, Evidence]:
+    """The real quotes behind the options that can still win."""
+    quotes = [quote for each in arguments if each.recommendation in verdict.contenders for quote in each.evidence]
+    found = sorted(
+        {quote for quote in quotes if quote.status != "not_found"}, key=lambda q: (q.path, q.start_line, q.quote)
+    )
+    return {f"Q{number}": quote for number, quote in enumerate(found, 1)}
+
+
+def _quotable(text: str) -> list[str]:
+    lines = dict.fromkeys(line.strip() for line in text.split("\n"))
+    return [line for line in lines if len(line) <= 160 and not is_trivial(line)][:12]
 
 
 def _lettered(arguments: list[Argument]) -> dict[str, Position]:

@@ -1,24 +1,19 @@
 """One call, no file."""
 
-from rebut.core.records import Record
 from rebut.core.results import Outcome, Status
 from rebut.core.settings import Limits, Settings
 from rebut.core.text import one_line
 from rebut.engine.protocol import Brief, Forecast, Protocol
 from rebut.engine.run import Run
-from rebut.engine.shape import Shape, Text
+from rebut.engine.shape import Shape
 from rebut.engine.turn import Briefing, Prompt, Turn
+from rebut.protocols.messages import Response
 from rebut.workspace.material import Material
-from rebut.workspace.snapshot import Passage
 
 
 class FollowUpBrief(Brief):
     about: str
     document: str
-
-
-class Response(Record):
-    answer: Text
 
 
 class Answer(Outcome):
@@ -34,9 +29,8 @@ class Answer(Outcome):
 
 
 async def follow_up(run: Run, brief: FollowUpBrief) -> Answer:
-    record = Passage(path="the record", start_line=1, text=brief.document, of_lines=brief.document.count("\n") + 1)
     question = Prompt("protocols/followup/prompts/question.md", question=brief.request, amendments=run.amendments)
-    briefing = Briefing(question, Material(given=[record]))
+    briefing = Briefing(question, Material().giving({"the record": brief.document}))
     turn = Turn("answer", "lead", briefing, Prompt("protocols/followup/prompts/answer.md"), Shape.of(Response))
     wave = await run.ask("answer", [turn], enough=1, impact="The question goes unanswered.")
     return Answer(about=brief.about, answer=wave.reply.answer if wave.reply else None, absent=wave.absent)

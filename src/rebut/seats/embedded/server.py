@@ -55,7 +55,7 @@ def _serve(path: Path, key: str, window: int) -> Any:
     params.n_parallel = 1
     params.cache_ram_mib = 0
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _cores()
-    params.sampling.temp = 0.3
+    params.sampling.temp = 0
     params.warmup = params.ui = False
     params.verbosity = 1
     return xllamacpp.Server(params)

@@ -22,7 +22,7 @@ def indexed(text: str) -> str:
     """`text` with the parts of camelCase names added, and unspaced scripts cut into pairs of characters."""
     parts = _CAMEL_JOINT.sub(" ", " ".join(_CAMEL_WORD.findall(text)))
     if not text.isascii():
-        text = _UNSPACED.sub(lambda run: " ".join(["", *_pairs(run[0]), ""]), text)
+        text = _UNSPACED.sub(lambda run: " ".join(["", *_pairs(run[0]), ""]), folded(text))
     return f"{text} {parts}"
 
 
@@ -39,3 +39,14 @@ def terms_of(query: str) -> list[str]:
 def match_any(terms: list[str]) -> str:
     """Terms hold only letters and digits, so quoting them leaves no FTS5 syntax."""
     return " OR ".join(f'"{term}"' for term in terms)
+
+
+def match_all(terms: list[str]) -> str:
+    return " ".join(f'"{term}"' for term in terms)
+
+
+def stems(text: str) -> set[str]:
+    """Rough roots, for telling how much two texts have in common."""
+    words = re.findall(r"[^\W_]+", folded(indexed(text)))
+    telling = (word for word in words if word not in _COMMON and (len(word) > 2 or not word.isascii()))
+    return {re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word)[:6] for word in telling}

@@ -1,0 +1,187 @@
+"""A function for each kind of run."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Unpack
+
+from rebut.api.handoff import find_source
+from rebut.api.options import ResumeOptions, RunOptions, as_settings, check_keywords
+from rebut.api.project import find_run, opened
+from rebut.api.start import checked_options, common_brief, launch, said, settings_for
+from rebut.core.config import load_settings
+from rebut.core.envelope_file import read_envelopes
+from rebut.core.errors import InputError, suggest
+from rebut.core.records import digest
+from rebut.core.results import Result
+from rebut.core.seat import Seat
+from rebut.core.secrets import is_credential_file, mask
+from rebut.core.settings import DesignSettings, merged
+from rebut.core.text import MAX_FILE_BYTES, folded, one_line, read_text, text_of
+from rebut.core.yaml import without_front_matter
+from rebut.protocols.conformance.protocol import ClaimsBrief, Conformance
+from rebut.protocols.debate.outcome import DebateBrief, Decision
+from rebut.protocols.delivery.protocol import Deliveries, SendBrief
+from rebut.protocols.design.outcome import Design, DesignBrief
+from rebut.protocols.followup.protocol import Answer, FollowUpBrief
+from rebut.protocols.plan.documents import without_footer
+from rebut.protocols.plan.outcome import Plan, PlanBrief
+from rebut.workspace import openspec
+from rebut.workspace.project import Privacy, shown_path
+from rebut.workspace.records import parse_document
+from rebut.workspace.sources import locate
+
+MAX_PLAN_BYTES = 500_000
+
+
+async def debate(
+    question: str | None = None,
+    *,
+    options: Sequence[str] = (),
+    topic: str | None = None,
+    rounds: int | None = None,
+    **shared: Unpack[RunOptions],
+) -> Result[Decision]:
+    """Has a panel argue over `options`, and judges score the arguments. The record is a draft until accepted."""
+    check_keywords(shared, RunOptions)
+    choices = checked_options(options)
+    async with opened(shared) as driver:
+        common = await common_brief(driver, question, "question", shared)
+        settings = settings_for(driver, shared, **{"debate.rounds": rounds})
+        if (topic := folded(topic or "")) and topic not in settings.debate.panels:
+            raise InputError(f"There is no topic {topic!r}.", suggest(topic, settings.debate.panels))
+        if (earlier := common["inherited"]) and folded(earlier.request) == folded(common["request"]):
+            choices = choices or checked_options(earlier.options)
+            topic = topic or earlier.topic * (earlier.topic in settings.debate.panels)
+        return await launch(driver, "debate", DebateBrief(**common, options=choices, topic=topic), settings, shared)
+
+
+async def design(
+    problem: str | None = None, *, options: Sequence[str] = (), preset: str | None = None, **shared: Unpack[RunOptions]
+) -> Result[Design]:
+    """Has an architect, a critic and a pragmatist shape a design, and then waits for approval."""
+    check_keywords(shared, RunOptions)
+    choices = checked_options(options)
+    async with opened(shared) as driver:
+        common = await common_brief(driver, problem, "problem", shared)
+        settings = settings_for(driver, shared, **{"design.preset": preset})
+        if settings.design.preset is None:
+            settings = settings.model_copy(update={"design": DesignSettings(preset=_preset_of_claude_skills())})
+        return await launch(driver, "design", DesignBrief(**common, options=choices), settings, shared)
+
+
+def _preset_of_claude_skills() -> str:
+    def asks_for_specs(value: Any) -> bool:
+        if not isinstance(value, dict):
+            return False
+        chosen = folded(str(value.get("preset"))) == "spec-driven" or folded(str(value.get("openspec_first"))) == "true"
+        # A file may define every preset and choose one, so only the top and its settings are looked at.
+        return chosen or any(asks_for_specs(inner) for key, inner in value.items() if "presets" not in key)
+
+    # The file is another tool's, so one that is missing or broken only means no preference.
+    with suppress(InputError, ValueError, RecursionError):
+        if asks_for_specs(json.loads(read_text(Path.home() / ".claude" / "skill-config.json"))):
+            return "spec-driven"
+    return "solo"
+
+
+async def plan(
+    request: str | None = None,
+    *,
+    draft: str | Path | None = None,
+    review_only: bool = False,
+    in_place: bool = False,
+    depth: str | None = None,
+    passes: int | None = None,
+    validator: str | Seat | None = None,
+    **shared: Unpack[RunOptions],
+) -> Result[Plan]:
+    """Drafts a plan or takes the file `draft`, has it reviewed, refined and validated, and waits for approval."""
+    check_keywords(shared, RunOptions)
+    if in_place and (draft is None or str(draft) == "-" or review_only):
+        raise InputError(
+            "--in-place writes a revised plan back to its file.", "Give --draft FILE, without --review-only."
+        )
+    if request is None and draft is None and not shared.get("from_"):
+        raise InputError("There is nothing to plan.", "Give a request, --draft FILE or --from RUN.")
+    if validator:
+        shared["roles"] = {**shared.get("roles", {}), "validator": validator}
+    async with opened(shared) as driver:
+        own: dict[str, Any] = {}
+        if draft is not None:
+            own = _own_plan(driver.journal.root, draft, in_place=in_place)
+            request = request or parse_document(own["draft_name"], own["draft"], "plan").title
+        common = await common_brief(driver, request, "request", shared)
+        common["sources"] = common["sources"].model_copy(update={"unsearched": [own["draft_name"]] if own else []})
+        flags = {"plan.depth": depth, "plan.passes": passes, "plan.validation": True if validator else None}
+        brief = PlanBrief(**common, **own, review_only=review_only)
+        return await launch(driver, "plan", brief, settings_for(driver, shared, **flags), shared)
+
+
+def _own_plan(root: Path, draft: str | Path, *, in_place: bool) -> dict[str, Any]:
+    name, text = _read_given(root, draft, "--draft", MAX_PLAN_BYTES)
+    if reason := Privacy(root).withholds(name) or "credentials" * is_credential_file(name):
+        raise InputError(f"{draft} is never sent to a model ({reason}).")
+    if not (own := without_footer(mask(text))).strip():
+        raise InputError(f"The plan in {name} is empty.")
+    return {"draft": own, "draft_name": name, "in_place": digest(mask(text)) if in_place else ""}
+
+
+def _read_given(root: Path, file: str | Path, flag: str, limit: int) -> tuple[str, str]:
+    """A name for the file, and its text. `-` is standard input."""
+    if str(file) == "-":
+        return "plan" if flag == "--draft" else "standard input", text_of(
+            sys.stdin.buffer.read(limit + 1), "Standard input", limit
+        )
+    path = locate(root, file, flag)
+    return shown_path(path, root), read_text(path, limit)
+
+
+async def send(file: str | Path, **shared: Unpack[RunOptions]) -> Result[Deliveries]:
+    """Delivers the envelopes in a YAML file, highest priority first."""
+    check_keywords(shared, RunOptions)
+    async with opened(shared) as driver:
+        name, text = _read_given(driver.journal.root, file, "The file", MAX_FILE_BYTES)
+        envelopes = read_envelopes(text, name)
+        common = await common_brief(driver, one_line(envelopes[0].payload.summary, 200), "summary", shared)
+        return await launch(
+            driver, "send", SendBrief(**common, envelopes=envelopes), settings_for(driver, shared), shared
+        )
+
+
+async def archive(run: str | Path, **shared: Unpack[RunOptions]) -> Result[Conformance]:
+    """Compares a shipped design's scenarios with the code, appends what diverges, and files the design away."""
+    check_keywords(shared, RunOptions)
+    async with opened(shared) as driver:
+        source = await find_source(driver, run, "The design", kind="design")
+        path, settings = source.main.path, settings_for(driver, shared)
+        if source.main.kind != "design" or not source.scenarios:
+            raise InputError(f"{path} is not a design with acceptance scenarios.")
+        if path.startswith(".rebut/"):
+            raise InputError("That design has not been approved.", "`rebut accept` approves it.")
+        if "archive" in Path(path).parts[-3:] or not (driver.journal.root / path).is_file():
+            raise InputError(f"{path} has been archived or removed already, or is outside the project.")
+        if is_openspec := (driver.journal.root / path).with_name("proposal.md").is_file():
+            openspec.program()
+        common = await common_brief(driver, f"Archive {source.main.title}", "request", shared)
+        claims = {scenario.name: f"{source.main.decision}\n{scenario}".strip() for scenario in source.scenarios}
+        brief = ClaimsBrief(**common, claims=claims, document=path, is_openspec=is_openspec)
+        return await launch(driver, "archive", brief, settings, shared)
+
+
+async def ask(run: str, question: str, **options: Unpack[ResumeOptions]) -> Result[Answer]:
+    """Answers a question about a finished run in one call, on that run's first seat unless another is named."""
+    check_keywords(options, ResumeOptions)
+    question = said(question, "question")
+    async with opened(options) as driver:
+        about = await find_run(driver.journal, run)
+        history = await driver.history(about.run_id)
+        if not history.documents:
+            raise InputError(f"Run {about.run_id} ({about.status}) has no record to ask about.")
+        document = "\n".join(without_front_matter(wrote.text) for wrote in history.documents.values())
+        flags = {"models": history.settings["models"][:1], "judges": [], "seats": history.settings["seats"]}
+        settings = load_settings(driver.journal.root, merged(flags, as_settings(options)))
+        brief = FollowUpBrief(request=question, about=about.run_id, document=document)
+        return await driver.start("ask", brief, settings.model_copy(update={"roles": {}}))

@@ -1,0 +1,83 @@
+"""YAML from users' files: no code, and limits on size, nesting and aliases."""
+
+import io
+import re
+import warnings
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
+
+from rebut.core.errors import InputError
+from rebut.core.text import one_line
+
+MAX_CHARS = 200_000
+MAX_NESTING = 20
+MAX_NODES = 20_000
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*$\n*", re.DOTALL | re.MULTILINE)
+
+
+def load_all(text: str, source: str) -> list[Any]:
+    """Each document in `text`. Mappings keep their line numbers and comments."""
+    if len(text) > MAX_CHARS:
+        raise InputError(f"{source} has more than {MAX_CHARS:,} characters of YAML, which is the limit.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            _measure(text, source)
+            return list(YAML().load_all(text))
+    except (YAMLError, ValueError, TypeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = one_line(getattr(error, "problem", None) or str(error), 200)
+        raise InputError(f"{source}{f', line {mark.line + 1}' if mark else ''}: not valid YAML: {problem}.") from error
+
+
+def _measure(text: str, source: str) -> None:
+    """An alias counts as all that it stands for."""
+    nodes = 0
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in YAML().parse(text):
+        fault = ""
+        if isinstance(event, events.AliasEvent):
+            nodes += MAX_NODES + 1 if event.anchor in dict(opened) else sizes.get(event.anchor, 1)
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = nodes - before
+        elif isinstance(event, events.ScalarEvent | events.CollectionStartEvent):
+            if isinstance(event, events.CollectionStartEvent):
+                opened.append((event.anchor, nodes))
+            sizes[event.anchor] = 1 + len(getattr(event, "value", "")) // 100
+            nodes += sizes[event.anchor]
+            if event.tag and not re.fullmatch(r"tag:yaml.org,2002:(str|int|float|bool|null|map|seq)", str(event.tag)):
+                fault = f"the tag {event.tag} is not allowed"
+        if len(opened) > MAX_NESTING:
+            fault = f"it is nested more than {MAX_NESTING} deep"
+        if nodes > MAX_NODES:
+            fault = f"it has more than {MAX_NODES:,} values once its aliases are expanded"
+        if fault:
+            raise InputError(f"{source}, line {event.start_mark.line + 1}: {fault}.")
+
+
+def split_front_matter(document: str, source: str) -> tuple[dict[str, Any], str]:
+    if not (found := _FRONT_MATTER.match(document)):
+        return {}, document
+    fields = next(iter(load_all("\n" + found[1], source)), None)
+    # Two rules with prose between them are no front matter.
+    return (fields, document[found.end() :]) if isinstance(fields, dict) else ({}, document)
+
+
+def without_front_matter(document: str) -> str:
+    return _FRONT_MATTER.sub("", document).strip()
+
+
+def with_front_matter(fields: dict[str, Any], body: str) -> str:
+    return f"---\n{dump(fields)}---\n\n{body.strip()}\n"
+
+
+def dump(value: Any) -> str:
+    yaml, out = YAML(), io.StringIO()
+    yaml.width = 100_000
+    yaml.representer.ignore_aliases = lambda _: True
+    yaml.dump(value, out)
+    return out.getvalue()

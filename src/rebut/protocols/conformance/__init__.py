@@ -1,0 +1,1 @@
+"""Whether the code does what a design or a decision says."""

@@ -1,0 +1,1 @@
+"""`rebut send`: envelopes from a file."""

@@ -1,0 +1,73 @@
+"""Delivers envelopes, highest priority first."""
+
+from rebut.core.envelope import Envelope
+from rebut.core.results import EXIT_CODES, Outcome, Status
+from rebut.core.settings import Settings
+from rebut.core.text import counted, folded
+from rebut.engine.protocol import Brief, Forecast, Protocol, Registry
+from rebut.engine.run import Run
+from rebut.protocols.debate.protocol import DEBATE
+from rebut.protocols.design.protocol import DESIGN
+from rebut.protocols.messages import Delivery, asks_agent, deliver, starts
+from rebut.protocols.plan.protocol import PLAN
+from rebut.protocols.shared import CAPS
+
+_STARTED: Registry = {each.kind: each for each in (DEBATE, DESIGN, PLAN)}
+
+
+class SendBrief(Brief):
+    envelopes: list[Envelope]
+
+
+class Deliveries(Outcome):
+    deliveries: list[Delivery]
+    """In the order in which they were made."""
+
+    def _status(self) -> Status:
+        started = [
+            _STARTED[each.started].outcome.model_validate(each.outcome) for each in self.deliveries if each.started
+        ]
+        statuses: list[Status] = ["completed", *(outcome._status() for outcome in started)]
+        return max(statuses, key=EXIT_CODES.__getitem__)
+
+    def _headline(self) -> str:
+        first, *more = self.deliveries
+        if more:
+            return f"Delivered {counted(len(self.deliveries), 'envelope')}."
+        return f"The {first.envelope.type} from {first.envelope.sender}: {first.effect.rstrip('.')}."
+
+
+async def send(run: Run, brief: SendBrief) -> Deliveries:
+    deliveries = await deliver(run, "envelope", brief.envelopes, by_agent=False)
+    return Deliveries(deliveries=deliveries, absent=[absence for each in deliveries for absence in each.absent])
+
+
+async def accept(run: Run, sent: Deliveries, option: str | None) -> Deliveries:
+    """Accepts the decision of each debate that the envelopes started."""
+    deliveries = []
+    for number, each in enumerate(sent.deliveries, 1):
+        if each.started == DEBATE.kind and DEBATE.accept and (each.outcome or {}).get("decision"):
+            decision = await DEBATE.accept(
+                run.within(f"envelope-{number}"), DEBATE.outcome.model_validate(each.outcome), option
+            )
+            each = each.model_copy(update={"outcome": decision.model_dump(mode="json")})
+        deliveries.append(each)
+    return sent.model_copy(update={"deliveries": deliveries})
+
+
+def forecast(settings: Settings, brief: SendBrief) -> Forecast:
+    parts = [
+        _STARTED[kind].forecast(settings, _STARTED[kind].brief(request=""))
+        for envelope in brief.envelopes
+        if (kind := starts(envelope))
+    ]
+    asked = [folded(envelope.to) for envelope in brief.envelopes if asks_agent(envelope)]
+    parts += [Forecast({role: settings.seat_for(role)}, 1, 1) for role in asked]
+    return Forecast(
+        seats={role: seat for part in parts for role, seat in part.seats.items()},
+        fewest_calls=sum(part.fewest_calls for part in parts),
+        most_calls=sum(part.most_calls for part in parts),
+    )
+
+
+SEND = Protocol("send", SendBrief, Deliveries, send, forecast, CAPS, accept)

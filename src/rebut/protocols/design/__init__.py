@@ -1,0 +1,1 @@
+"""The design debate, for shaping a design when the options are open."""

@@ -1,0 +1,64 @@
+"""What each turn of a design debate must reply."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from rebut.core.records import Record
+from rebut.core.results import Quote
+from rebut.engine.shape import Notes, Phrase, SomeNotes, Text
+from rebut.protocols.messages import Messaging
+from rebut.protocols.shared import Remembering
+
+
+class Stance(Messaging):
+    evidence: list[Quote] = Field(default=[], max_length=5)
+    reasoning: Text
+    stance: Text
+    position: Literal["propose", "critique", "evaluate"]
+    risks: Notes = Field(default=[])
+    objection: str = ""
+    confidence: Literal["high", "medium", "low"]
+
+
+class Answer(Record):
+    response: Text
+    outcome: Literal["stands", "adopted"]
+
+
+class Rejected(Record):
+    alternative: Text
+    why_not: Text
+
+
+class Example(Record):
+    name: Phrase
+    given: Text
+    when: Text
+    then: Text
+
+
+class Synthesis(Messaging, Remembering):
+    problem: Text
+    approach: SomeNotes
+    recommendation: Text
+    objections: dict[str, Answer] = Field(default={})
+    trade_offs: SomeNotes
+    rejected: list[Rejected] = Field(default=[], max_length=6)
+    out_of_scope: SomeNotes
+    capabilities: list[Phrase] = Field(min_length=1, max_length=6)
+    files: list[Phrase] = Field(default=[], max_length=15)
+    scenarios: list[Example] = Field(min_length=2, max_length=4)
+    requirement: Text = ""
+    tasks: list[Text] = Field(default=[], min_length=1, max_length=12)
+    main_noun: Phrase = ""
+    title: Phrase
+
+
+class Verdict(Record):
+    choice: Literal["approve", "round", "override"]
+    text: str = ""
+
+
+class Choice(Record):
+    capability: str

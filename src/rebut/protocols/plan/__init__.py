@@ -1,0 +1,1 @@
+"""Adversarial planning: draft, review, refine, validate."""

@@ -1,0 +1,235 @@
+"""Draft, review, refine, validate, approve."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rebut.core.memory import Entry
+from rebut.core.results import Evidence
+from rebut.core.settings import Settings
+from rebut.core.text import one_line, slug
+from rebut.engine.protocol import Forecast, Protocol
+from rebut.engine.run import Run
+from rebut.engine.shape import Shape
+from rebut.protocols.language import translated
+from rebut.protocols.messages import consult
+from rebut.protocols.plan import checks, documents, rules
+from rebut.protocols.plan.hardening import Hardening
+from rebut.protocols.plan.outcome import Plan, PlanBrief
+from rebut.protocols.plan.replies import Approval, Draft
+from rebut.protocols.plan.sections import split
+from rebut.protocols.plan.turns import PLACES, Turns
+from rebut.protocols.shared import CAPS, report_contradictions
+from rebut.render.templates import render
+from rebut.workspace.github import Links, follow_links
+from rebut.workspace.write_back import CannotWriteBack, write_back
+
+TAGS = {
+    "plan_draft": "plan-draft",
+    "adversarial_review": "review",
+    "plan_refinement": "refinement",
+    "copilot_validation": "copilot",
+}
+
+
+class Trail:
+    """Each step's journal entry, linked to the one before."""
+
+    def __init__(self, run: Run, title: str, links: Links, labels: dict[str, str]) -> None:
+        self._run, self._title, self._links, self._labels = run, title, links, labels
+        self._last = ""
+
+    async def add(self, name: str, kind: str, **shown: Any) -> None:
+        entry = Entry(
+            type=kind,
+            title=self._title,
+            text=documents.entry_text(kind, self._labels, **shown),
+            tags=["adversarial-planner", TAGS[kind]],
+            issue=self._links.issue,
+            project=self._links.project,
+            previous=self._last,
+        )
+        self._last = await self._run.note(f"{name}/entry", entry, shown)
+
+
+async def plan(run: Run, brief: PlanBrief) -> Plan:
+    links = await run.in_project("links", None, Links, lambda root: follow_links(root, brief.request, brief.draft))
+    for warning in links.warnings:
+        await run.warn(warning)
+    material = await run.ground(" ".join([brief.query, *(text[:300] for text in links.texts.values())]))
+    turns = Turns.about(run, brief, material.giving(links.texts))
+    labels = await translated(run, "planner", documents.LABELS, brief.draft or brief.request)
+    result = Plan(
+        title=one_line(brief.request, 100),
+        text=brief.draft,
+        own_layout=bool(brief.draft),
+        labels=labels,
+        scenarios=brief.inherited.scenarios if brief.inherited else [],
+        constraints=brief.all_constraints(run.amendments),
+    )
+    if not (result := result if brief.draft else await draft(run, turns, result)).text:
+        return result
+    trail = Trail(run, result.title, links, labels)
+    await trail.add("draft", "plan_draft", text=result.text, validation=validation_plan(run.settings, brief))
+    work = Hardening(run, turns, split(result.text), list(result.absent), list(result.contradicts))
+    await harden(work, trail, 1 if brief.review_only else run.settings.plan.passes, brief.review_only)
+    result = result.model_copy(update=await validate(run, work, trail, brief))
+    await work.confirm()
+    result = await file(run, result, work, "reviewed" if brief.review_only else "draft")
+    return result if brief.review_only or not result.reviews else await approve(run, brief, result)
+
+
+async def draft(run: Run, turns: Turns, result: Plan) -> Plan:
+    """What code finds wrong goes back to the planner once; after that it is the reviewer's to weigh."""
+    wave = await consult(run, "plan", partial(turns.draft, "draft"), enough=1, impact="There is no plan to review.")
+    if (drafted := wave.reply) is None:
+        return result.model_copy(update={"absent": wave.absent})
+    text, evidence = await laid_out(run, "draft", drafted, result.labels)
+    if faults := await run.read("draft/faults", text, list[str], lambda files: checks.faults(files, text)):
+        again = turns.draft("draft/mend", [], text, faults).final("draft/mend")
+        drafted = (await run.ask(again.step, [again])).reply or drafted
+        text, evidence = await laid_out(run, again.step, drafted, result.labels)
+    changes = {"title": one_line(drafted.title), "text": text, "evidence": evidence, "contradicts": drafted.contradicts}
+    return result.model_copy(update=changes | {"absent": wave.absent})
+
+
+async def laid_out(run: Run, name: str, drafted: Draft, labels: dict[str, str]) -> tuple[str, list[Evidence]]:
+    """A step, since everything after it works on this text and a later release may lay it out differently."""
+    evidence = await run.check(f"{name}/evidence", drafted.evidence)
+    return await run.step(
+        f"{name}/text", drafted, str, lambda: documents.draft_text(drafted, evidence, labels)
+    ), evidence
+
+
+async def harden(work: Hardening, trail: Trail, passes: int, review_only: bool) -> None:
+    for number in range(1, passes + 1):
+        if not (review := await work.review(number)):
+            return
+        await trail.add(f"review/{number}", "adversarial_review", review=review, number=number)
+        if review_only or not await refine(work, trail, f"refine/{number}", again=True):
+            return
+
+
+async def refine(work: Hardening, trail: Trail, name: str, *, again: bool) -> bool:
+    """False when there was nothing to answer, or nobody to answer it."""
+    if not (findings := work.unanswered(again=again)):
+        return False
+    answered = await work.refine(name, findings)
+    dispositions = [work.dispositions[each.id] for each in findings if each.id in work.dispositions]
+    await trail.add(name, "plan_refinement", dispositions=dispositions, diff=work.diffs[-1])
+    return answered
+
+
+def validation_plan(settings: Settings, brief: PlanBrief) -> str:
+    if brief.review_only or not settings.plan.validation:
+        return "off"
+    return "due" if "validator" in settings.roles else "no validator"
+
+
+async def validate(run: Run, work: Hardening, trail: Trail, brief: PlanBrief) -> dict[str, str]:
+    validation = await run.step("validate/planned", None, str, lambda: validation_plan(run.settings, brief))
+    if brief.review_only or not work.reviews:
+        return {"validation": "off"}
+    validator = await work.validate() if validation == "due" else None
+    validation = validation if validation != "due" else "done" if validator else "absent"
+    found = [finding for finding in work.findings.values() if finding.raised_by == "validator"]
+    await trail.add("validate", "copilot_validation", validation=validation, findings=found)
+    if validator and run.settings.seat_for("validator") == run.settings.seat_for("planner"):
+        await run.warn("The validator is the planner's own model, so it is not independent.")
+    if found:
+        await refine(work, trail, "refine/validator", again=False)
+    return {"validation": validation, "validator": validator or ""}
+
+
+async def file(run: Run, result: Plan, work: Hardening, status: str) -> Plan:
+    findings = list(work.findings.values())
+    faults = await work.faults("final")
+    for fault in faults:
+        await run.warn(fault)
+    result = result.model_copy(
+        update={
+            "status": status,
+            "text": work.text,
+            "reviews": work.reviews,
+            "findings": findings,
+            "dispositions": list(work.dispositions.values()),
+            "diffs": [diff for diff in work.diffs if diff],
+            "last_revision_reviewed": work.reviewed_text == work.text,
+            "faults": faults,
+            "stages": checks.stages(checks.tasks_in(work.text)),
+            "absent": list(dict.fromkeys(work.absent)),
+            "evidence": list(dict.fromkeys([*result.evidence, *(q for each in findings for q in each.evidence)])),
+            "contradicts": await report_contradictions(run, work.contradicts),
+            "caveats": await run.caveats("caveats"),
+            "time": await run.now("time"),
+        }
+    )
+    if status == "draft":
+        await run.papers.draft("plan", result, documents.plan_document(result, run.id))
+    await run.papers.draft("review", result, documents.review_document(result, run.id))
+    return result
+
+
+async def approve(run: Run, brief: PlanBrief, result: Plan) -> Plan:
+    """--yes approves a plan with no open blocker. Only the user's own answer concedes one."""
+    asked = 0
+    while result.blockers and (not run.yes or run.has_answer(f"approve/blockers-{asked + 1}")):
+        answer = await ask_approval(run, f"approve/blockers-{(asked := asked + 1)}", result, ["concede", "decline"])
+        if answer.choice == "decline":
+            return result.model_copy(update={"status": "declined"})
+        named = re.findall(r"F\d+", answer.text.upper()) or [each.id for each in result.blockers] * (
+            answer.text.lower() in ("", "all")
+        )
+        findings = [
+            rules.conceded_by_user(each) if each in result.blockers and each.id in named else each
+            for each in result.findings
+        ]
+        result = result.model_copy(update={"findings": findings})
+    if result.blockers:
+        return result
+    answered = run.has_answer("approve")
+    must_ask = not asked and (answered or not run.yes)
+    if must_ask and (await ask_approval(run, "approve", result, ["approve", "decline"])).choice == "decline":
+        return result.model_copy(update={"status": "declined"})
+    result = result.model_copy(update={"status": "approved", "unattended": not (asked or answered)})
+    await run.papers.draft("review", result, documents.review_document(result, run.id))
+    await publish(run, brief, result)
+    return result
+
+
+async def ask_approval(run: Run, name: str, result: Plan, choices: list[str]) -> Approval:
+    prompt = render("protocols/plan/prompts/approve.md", plan=result)
+    return await run.ask_user(
+        name, "approval", prompt, Shape.of(Approval).where("choice", enum=choices), result, result
+    )
+
+
+async def publish(run: Run, brief: PlanBrief, result: Plan) -> None:
+    document = documents.plan_document(result, run.id)
+
+    def over_the_original(root: Path) -> tuple[str, str]:
+        text = documents.in_place(run.papers.with_users_edits("plan", document), result)
+        return write_back(root, brief.draft_name, brief.in_place, text)
+
+    if brief.in_place and not run.has_done("publish/refused"):
+        try:
+            await run.write("plan", result, over_the_original)
+            return
+        except CannotWriteBack as refusal:
+            await run.warn(f"{brief.draft_name} was left as it is: {refusal}.")
+            await run.step("publish/refused", None, bool, lambda: True)
+    path = f"{run.settings.paths.plans}/{result.time[:10]}-{slug(result.title)}-plan.md"
+    await run.papers.publish("plan", path, result, document)
+
+
+def forecast(settings: Settings, brief: PlanBrief) -> Forecast:
+    validates = validation_plan(settings, brief) == "due"
+    roles = ["reviewer"] if brief.review_only else ["planner", "reviewer", *["validator"] * validates]
+    drafts = int(not brief.draft)
+    most = 1 if brief.review_only else 2 * settings.plan.passes + 2 * validates + 1
+    seats = {role: settings.seat_for(role, PLACES[role]) for role in ["planner"] * drafts + roles}
+    return Forecast(seats, fewest_calls=drafts + 1 + validates, most_calls=2 * drafts + most)
+
+
+PLAN = Protocol("plan", PlanBrief, Plan, plan, forecast, CAPS.model_copy(update={"max_calls": 300, "deadline": 3600}))
