@@ -55,11 +55,16 @@ def reviewing(*severities, marks=(4, 2, 4, 3, 4, 1, 1, 1), ruling="resolved", **
     return reply
 
 
-def refining(disposition="accept", text="Take a lock first.", action="append", heading=""):
+def refining(disposition="accept", text="Take a lock first.", action="append", heading="", old=""):
     def reply(request):
         plain = plainly(request)
         headed = re.search(rf"`(S\d+)\n{heading}", request.prompt) if heading else None
-        edit = {"section": headed[1] if headed else plain["edits"][0]["section"], "action": action, "text": text}
+        edit = {
+            "section": headed[1] if headed else plain["edits"][0]["section"],
+            "action": action,
+            "old": old,
+            "text": text,
+        }
         answers = {key: {"rationale": "Because.", "disposition": disposition} for key in plain["dispositions"]}
         return {"dispositions": answers, "edits": [edit] * (disposition != "reject")}
 

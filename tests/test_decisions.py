@@ -1,5 +1,6 @@
 """`rebut decisions check`, and keeping decisions up to date."""
 
+import json
 import re
 import shutil
 
@@ -32,6 +33,8 @@ async def premises():
         ({"shop/cache.py": CACHE.replace("\n", "\r\n").encode("utf-16")}, (True, [("intact", "shop/cache.py", "")])),
         ({"shop/cache.py": "import os\n" + CACHE}, (True, [("moved", "shop/cache.py", "")])),
         ({"shop/cache.py": WITHOUT, "shop/ttl.py": CACHE}, (True, [("moved", "shop/ttl.py", "")])),
+        ({"shop/cache.py": WITHOUT, "NEWS.md": CACHE}, (False, [("gone", "shop/cache.py", "")])),
+        ({"shop/cache.py": CACHE.replace("CACHE_S", "# CACHE_S")}, (False, [("gone", "shop/cache.py", "")])),
         ({"shop/cache.py": CACHE.replace("300", "3000")}, (False, [("gone", "shop/cache.py", "")])),
     ],
 )
@@ -95,3 +98,23 @@ async def test_with_a_model_it_says_whether_the_code_follows(record):
     checked = await rebut.check_decisions(models=ScriptedSeat({"compare/1": saying(verdict="departs")}))
 
     assert checked.ok and [each.verdict for each in checked.conformance.outcome.comparisons] == ["departs"]
+
+
+@pytest.mark.parametrize(
+    ("stated", "status"),
+    [
+        ("## Status\n\n~~Accepted~~ Superseded by [5](5.md)", "superseded by 5"),
+        ("* Status: ❌ Rejected", "rejected"),
+        ("**Status:** Accepted (superseded by 0005)", "superseded by 0005"),
+        ("Status\n------\n\nSupersedes 1\n\nAccepted", "accepted"),
+    ],
+)
+async def test_other_peoples_records_are_read_and_amended_in_their_own_layout(folder, stated, status):
+    write(folder, {"docs/adr/0002-template-engine.md": f"# T\n\n{stated}\n", "docs/adr/0003-b.md": "# B\n"})
+    assert (await rebut.decisions())[0].status == status
+
+    amended = await rebut.record_outcome("2", "It was slow.", superseded_by="3")
+
+    assert amended.status == "superseded by 0003" and amended.outcome.endswith("It was slow.")
+    assert (folder / amended.path).read_text("utf-8").startswith("# T")
+    assert len(json.loads(run("decisions", "--json", "list").out)["decisions"]) == 2

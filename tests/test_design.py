@@ -53,10 +53,12 @@ async def test_another_round_then_approval(folder):
     waiting = await design(seat := designers(), yes=False)
     assert (waiting.exit_code, (folder / "docs").exists()) == (3, False)
 
+    (folder / waiting.artifacts[0]).write_text("My notes.", "utf-8")
     await rebut.answer("last", waiting.pending[0].step, "round: think about restarts", models=seat)
     result = await rebut.accept("last")
 
     assert "think about restarts" in asked(seat, "round/3/critic")[0].prompt
+    assert text_of(folder, waiting) == "My notes."
     assert result.outcome.rounds == 3 and "Approved by the user." in text_of(folder, result)
 
 
@@ -90,6 +92,7 @@ async def test_there_are_two_to_four_scenarios(scenarios):
 @pytest.mark.parametrize("has_journal", [True, False])
 async def test_a_plan_carries_the_designs_scenarios(folder, preset, has_journal):
     designed = await design(designers(), preset=preset, constraints=["No new services."])
+    write(folder, {"docs/proposal.md": "# Something else"})
     if not has_journal:
         shutil.rmtree(folder / ".rebut")
 
@@ -147,6 +150,14 @@ async def test_the_design_itself_is_no_proof_that_it_was_built(folder):
     result = await rebut.archive("last", models=comparing("follows", "follows", evidence=[own_words]))
 
     assert [each.verdict for each in result.outcome.comparisons] == ["unclear", "unclear"]
+
+
+async def test_a_design_that_was_never_built_stays_where_it_is(folder):
+    designed = await design(designers())
+
+    result = await rebut.archive("last", models=comparing("not_built", "not_built"))
+
+    assert result.exit_code == 1 and (folder / designed.artifacts[0]).exists()
 
 
 async def test_only_an_approved_design_is_archived(folder):

@@ -6,6 +6,7 @@ from pathlib import Path
 from projects import write
 
 from rebut.core.config import VARIABLES, load_settings
+from rebut.core.envelope_file import read_envelopes
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -30,6 +31,14 @@ def test_the_library_page_runs(folder, server, capsys):
 
 def test_links_between_pages_lead_somewhere():
     pages = [DOCS.parent / "README.md", *DOCS.glob("*.md")]
-    links = [page.parent / link for page in pages for link in re.findall(r"\]\(([\w./-]+)", page.read_text("utf-8"))]
+    links = [
+        page.parent / link for page in pages for link in re.findall(r"\]\((?!http)([\w./-]+)", page.read_text("utf-8"))
+    ]
 
     assert links and [link for link in links if not link.exists()] == []
+
+
+def test_the_envelope_in_the_manual_is_valid():
+    (envelope,) = read_envelopes((DOCS / "envelopes.md").read_text("utf-8"), "")
+
+    assert envelope.payload.key_decisions == ["Cap it at 5000 entries"]

@@ -16,7 +16,7 @@ CLEAN = """envelope:
   priority: high
   context:
     wizard: design
-    step: 2
+    step: 3.10
   payload:
     summary: The café's cache has no bound.
     key_decisions:
@@ -68,11 +68,13 @@ async def test_an_observation_and_its_memory_update_reach_the_state_and_later_ru
         CLEAN.replace("\n", "\r\n").encode("cp1252"),
         CLEAN.replace("observation", "Observation").replace("high", "HIGH").replace("true", "Yes"),
         f"# For you\n\nHere it is: see below.\n\n```yaml\n{CLEAN}```\n\nThanks!\n",
+        f"From: Ann\n\n```\nls\n```\n\n```\n{CLEAN.replace('observation', 'ObserVation')}```",
         CLEAN.replace('"One process: no more"', "One process: no more"),
     ],
 )
 async def test_however_it_was_saved(send, saved):
     assert (await send(saved)).outcome.deliveries[0].envelope == read_envelopes(CLEAN, "")[0]
+    assert read_envelopes(CLEAN, "")[0].context.step == "3.10"
 
 
 BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
@@ -89,6 +91,9 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         (CLEAN.replace("  to: all\n", ""), "line 1: envelope.to is missing"),
         (CLEAN.replace("true", "perhaps"), "line 17: envelope.memory_update.add_to_context"),
         (CLEAN.replace("  type", " type"), "line 4: not valid YAML"),
+        (CLEAN.replace("Measure it", "Fix #12 first"), "line 15: .* Put the text in quotes"),
+        (CLEAN.replace("    next_action", "  next_action"), "line 15: envelope.next_action belongs at another"),
+        (CLEAN.replace("  memory_update", "memory_update"), "line 16: memory_update is outside"),
         ("", "holds 0 envelopes"),
         ("envelope: !!python/object/apply:os.getcwd []", "tag .* is not allowed"),
         (BOMB, "aliases"),
@@ -96,7 +101,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         ("[" * 5000, "nested more than 20"),
         ("a: " + "x" * 200_000, "which is the limit"),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 async def test_a_broken_envelope_names_the_line_and_the_field(send, text, cause):
     with pytest.raises(rebut.InputError, match=cause):

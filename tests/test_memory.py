@@ -63,7 +63,7 @@ async def test_search_ranks_and_filters():
 @pytest.mark.parametrize("words", ["C++", "foo-bar", "o'clock", '"quoted', "NEAR(", "価格", "Größe", "a:b*"])
 async def test_any_text_can_be_searched_for(words):
     await rebut.note(text := f"About {words} here")
-    await rebut.note("Something else")
+    await rebut.note("Something else, in C#")
 
     assert await found(words) == [text]
 
@@ -114,9 +114,11 @@ async def test_earlier_plans_and_notes_are_shown():
     await plan(planners({"draft": drafting(context="We tried a sweeper thread.")}), yes=False)
     await rebut.note("The price cache is read 40 times a second.")
 
+    await plan(planners({"draft": drafting(context="We tried a sweeper thread.")}), yes=False)
+
     await plan(seat := planners())
 
-    assert "sweeper thread" in seat.requests[0].prompt and "40 times a second" in seat.requests[0].prompt
+    assert seat.requests[0].prompt.count("sweeper thread") == 1 and "40 times a second" in seat.requests[0].prompt
 
 
 def for_redis():

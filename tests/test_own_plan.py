@@ -117,6 +117,44 @@ async def test_a_part_that_nobody_read_is_not_a_clean_one(own):
     assert (await plan(seat, None, draft="PLAN.md")).pending[0].kind == "recovery"
 
 
+@pytest.mark.parametrize(
+    ("old", "ending"), [("on\nFriday", "Ship later.\n"), ("on Sunday", "Ship on Friday.\n\nlater\n")]
+)
+async def test_a_passage_is_substituted_or_else_the_text_is_added(own, old, ending):
+    seat = planners({"refine/*": refining("accept", "later", "substitute", "## Rollout", old)})
+
+    assert (await plan(seat, None, draft="PLAN.md")).outcome.text == OWN_PLAN.replace("Ship on Friday.\n", ending)
+
+
+@pytest.mark.parametrize("action", ["append", "replace"])
+async def test_an_edit_never_lands_inside_a_long_code_block(own, action):
+    own.write_text(code := "```python\n" + "total += 1\n\n" * 600 + "```\n", "utf-8")
+
+    result = await plan(planners({"refine/*": refining(action=action)}), None, draft="PLAN.md")
+
+    assert result.outcome.text == code + "\nTake a lock first.\n"
+
+
+async def test_a_dry_run_counts_the_parts_and_names_the_draft(own):
+    own.write_text("A line of the plan.\n" * 10_000, "utf-8")
+    options = {"draft": "PLAN.md", "review_only": True}
+
+    preview = (await plan(planners(), None, dry_run=True, **options)).preview
+    result = await plan(planners({"review/*": reviewing()}), None, **options)
+
+    assert preview.calls == (result.usage.calls,) * 2 and result.usage.calls > 1 and "PLAN.md" in preview.files
+
+
+async def test_the_functions_that_it_names_are_shown_and_its_cycles_found(folder, own):
+    filler = "".join(f"def other_{n}():\n    return {n}\n\n\n" for n in range(200))
+    write(folder, {"shop/big.py": f"{filler}def _zap(x):\n    return x + 41\n\n\n{filler}"})
+    own.write_text("- T1: change `Big._zap()`, depends on T2\n- T2: test it (after T1)\n", "utf-8")
+
+    result = await plan(seat := planners(), None, draft="PLAN.md", review_only=True)
+
+    assert "801|def _zap(x):\n802|    return x + 41" in seat.requests[0].prompt and "cycle" in result.outcome.faults[0]
+
+
 async def test_a_models_markup_is_inert_and_cannot_swallow_the_rest(own):
     result = await plan(mending("<script>x</script> ![](http://a/b)\n```\nopen"), None, draft="PLAN.md")
 

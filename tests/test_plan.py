@@ -94,15 +94,28 @@ async def test_the_user_may_concede_a_blocker_but_only_in_so_many_words(folder):
     assert (await rebut.verify("last")).ok
 
 
+async def test_a_concession_in_doubtful_words_concedes_nothing():
+    (pending,) = (await plan(stubborn(), yes=False)).pending
+
+    assert (await rebut.answer("last", pending.step, "concede: not F1")).status == "waiting"
+
+
 async def test_it_waits_for_approval_and_keeps_edits_to_the_draft(folder):
     waiting = await plan(planners(), yes=False)
-    draft = folder / waiting.artifacts[0]
+    draft, key = folder / waiting.artifacts[0], "sk-ant-" + "A1" * 20
     assert (waiting.exit_code, len(waiting.outcome.reviews), (folder / "docs").exists()) == (3, 2, False)
-    draft.write_text(draft.read_text("utf-8").replace("Do step 2.", "Do it my way."), "utf-8")
+    draft.write_text(
+        draft.read_text("utf-8")
+        .replace("Do step 2.", f"Do it my way, with {key}.")
+        .replace("kind:", "owner: me\nkind:"),
+        "utf-8",
+    )
 
     result = await rebut.accept("last")
 
-    assert "Do it my way." in text_of(folder, result, "docs/plans") and not result.outcome.unattended
+    for said in ("Do it my way", "owner: me", "was not reviewed in full"):
+        assert said in text_of(folder, result, "docs/plans")
+    assert key not in str(await rebut.documents("last")) and not result.outcome.unattended
 
 
 async def test_a_declined_plan_is_not_published(folder):
@@ -119,7 +132,7 @@ async def test_the_validators_findings_get_dispositions(folder):
 
     assert (steps(validator), steps(seat)[-1]) == (["validate"], "refine/validator")
     assert [each.finding for each in result.outcome.dispositions] == ["F1", "F2"]
-    assert re.search(r"Validated by `other`.\s+- \*\*F2", text_of(folder, result, "docs/plans"))
+    assert re.search(r"Checked by `other`.\s+- \*\*F2", text_of(folder, result, "docs/plans"))
 
 
 async def test_an_absent_reviewer_is_no_clean_review(folder):

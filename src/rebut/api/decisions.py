@@ -23,7 +23,7 @@ from rebut.protocols.conformance.protocol import ClaimsBrief, Conformance
 from rebut.workspace.material import document_folders
 from rebut.workspace.premises import Premise, premises
 from rebut.workspace.project import find_root
-from rebut.workspace.records import Document, read_decisions
+from rebut.workspace.records import Document, read_decisions, with_outcome
 from rebut.workspace.snapshot import Snapshots
 from rebut.workspace.sources import Sources
 
@@ -80,7 +80,9 @@ async def check_decisions(**options: Unpack[RunOptions]) -> DecisionsCheck:
 async def reaffirm(decision: str, *, root: Root = None) -> PastDecision:
     """Says that a decision holds although code that it quoted has gone, and sets its next review."""
     project = find_root(root)
-    (checked,) = await asyncio.to_thread(_checked, project, [_find(project, decision)])
+    (checked,) = await asyncio.to_thread(_checked, project, [record := _find(project, decision)])
+    if not record.fields:
+        raise InputError(f"{record.path} has no front matter, so it has no premises and no date for review.")
     days = timedelta(days=load_stored(project).debate.review_days)
 
     def change(fields: dict[str, Any]) -> None:
@@ -97,15 +99,18 @@ async def record_outcome(
 ) -> PastDecision:
     """Records how a decision turned out, or that another replaces it. Later runs on the subject are shown that."""
     project = find_root(root)
-    record, changes = _find(project, decision), {}
+    record, status, outcome = _find(project, decision), "", ""
     if superseded_by is not None:
         if (successor := _find(project, superseded_by)).path == record.path:
             raise InputError("A decision cannot supersede itself.")
-        changes["status"] = f"superseded by {successor.id}"
-    if text or not changes:
-        earlier = f"{record.fields['outcome']} " if record.fields.get("outcome") else ""
-        changes["outcome"] = f"{earlier}{date.today()}: {one_line(said(text, 'outcome', 2000))}"
-    return _amend(project, record.path, lambda fields: fields.update(changes))
+        status = f"superseded by {successor.id}"
+    if text or not status:
+        outcome = f"{date.today()}: {one_line(said(text, 'outcome', 2000))}"
+    if not record.fields:
+        rewrite(project / record.path, with_outcome(read_text(project / record.path), status, outcome))
+        return _described(_find(project, record.path))
+    changes = {"status": status, "outcome": outcome and f"{record.outcome} {outcome}".strip()}
+    return _amend(project, record.path, lambda fields: fields.update({k: v for k, v in changes.items() if v}))
 
 
 def _records(root: Path) -> list[Document]:
@@ -137,7 +142,7 @@ def _described(record: Document) -> PastDecision:
         status=record.status,
         date=record.date,
         decision=record.decision,
-        outcome=str(record.fields.get("outcome") or ""),
+        outcome=record.outcome,
         due=record.is_live and "" < review_by[:10] <= date.today().isoformat(),
         fault=record.fault,
     )

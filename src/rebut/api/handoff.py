@@ -8,9 +8,11 @@ from rebut.api.project import find_run
 from rebut.core.envelope import Envelope, Origin, Payload
 from rebut.core.errors import InputError
 from rebut.core.memory import Handoff, Scenario
+from rebut.core.secrets import mask
 from rebut.core.text import one_line, read_text
 from rebut.core.yaml import without_front_matter
 from rebut.engine.driver import Driver
+from rebut.workspace.openspec import change_holding
 from rebut.workspace.project import Privacy
 from rebut.workspace.records import Document, parse_document, strings, unescaped
 from rebut.workspace.sources import locate
@@ -41,8 +43,10 @@ class Source:
     @property
     def handoff(self) -> Handoff:
         main = self.main
+        # Any other document is shown whole.
+        summary = main.fields.get("summary") or "" if main.kind == "decision" else ""
         payload = Payload(
-            summary=f"{main.fields.get('request') or main.title}\n{main.fields.get('summary') or ''}".strip(),
+            summary=f"{main.fields.get('request') or main.title}\n{summary}".strip(),
             key_decisions=[main.decision] * bool(main.decision),
             constraints=strings(main.fields.get("constraints")),
         )
@@ -71,16 +75,18 @@ async def find_source(driver: Driver, name: str | Path, flag: str, kind: str = "
     main = next((wrote[name] for name in _MAIN_DOCUMENTS if name in wrote), None)
     if main is None or run.status in ("inconclusive", "cancelled"):
         raise InputError(f"Run {run.run_id} ({run.kind}, {run.status}) has nothing to hand over.")
+    if (root / main.path).is_file() and change_holding(root / main.path):
+        return _from_file(root, root / main.path)
     texts = {
         each.path: read_text(root / each.path) if (root / each.path).is_file() else each.text for each in wrote.values()
     }
     document = parse_document(main.path, texts.pop(main.path), run.kind)
-    others = [without_front_matter(text) for text in texts.values()] if "spec" in wrote else []
+    others = [mask(without_front_matter(text)) for text in texts.values()] if "spec" in wrote else []
     return Source(document, "\n\n".join([document.body, *others]))
 
 
 def _from_file(root: Path, path: Path) -> Source:
-    change = next((each for each in (path, *path.parents[:3]) if (each / "proposal.md").is_file()), None)
+    change = change_holding(path)
     files = [path]
     if change:
         files = [

@@ -163,7 +163,7 @@ async def archive(run: str | Path, **shared: Unpack[RunOptions]) -> Result[Confo
             raise InputError("That design has not been approved.", "`rebut accept` approves it.")
         if "archive" in Path(path).parts[-3:] or not (driver.journal.root / path).is_file():
             raise InputError(f"{path} has been archived or removed already, or is outside the project.")
-        if is_openspec := (driver.journal.root / path).with_name("proposal.md").is_file():
+        if is_openspec := openspec.change_holding(driver.journal.root / path) is not None:
             openspec.program()
         common = await common_brief(driver, f"Archive {source.main.title}", "request", shared)
         claims = {scenario.name: f"{source.main.decision}\n{scenario}".strip() for scenario in source.scenarios}

@@ -17,7 +17,7 @@ from rebut.engine.driver import Driver
 from rebut.engine.preview import preview
 from rebut.engine.protocol import Brief
 from rebut.protocols.debate.outcome import MAX_OPTIONS
-from rebut.workspace.sources import gather_sources
+from rebut.workspace.sources import HANDED_OVER, gather_sources
 
 MAX_OPTION_CHARS = 500
 MAX_CONSTRAINTS = 50
@@ -56,7 +56,7 @@ async def common_brief(driver: Driver, request: str | None, what: str, options: 
     # A debate's answer fits in its hand-off, and its arguments would unblind a new panel.
     if source and source.main.kind != "decision":
         sources = sources.model_copy(
-            update={"context": {f"(handed over)/{source.main.path}": source.text} | sources.context}
+            update={"context": {f"{HANDED_OVER}/{source.main.path}": source.text} | sources.context}
         )
     return {"request": request, "constraints": constraints, "sources": sources, "inherited": source and source.handoff}
 

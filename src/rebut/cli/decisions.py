@@ -103,6 +103,8 @@ def _print_amended(decision: "PastDecision", *, as_json: bool) -> None:
 def _by_default_list(context: typer.Context, as_json: Json = False) -> None:
     if context.invoked_subcommand is None:
         command(list_all)(debug=False, as_json=as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 app.command("list")(command(list_all))

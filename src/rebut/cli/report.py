@@ -40,7 +40,7 @@ def print_runs(runs: list[RunSummary]) -> None:
 def print_accepted(result: Result[Any], *, as_json: bool) -> None:
     if as_json or result.status != "completed":
         return print_result(result, as_json=as_json)
-    say(f"Accepted: {result.headline}", _STYLES["completed"])
+    say(f"{'Accepted: ' * (result.kind == 'debate')}{result.headline}", _STYLES["completed"])
     _print_paths(result)
 
 

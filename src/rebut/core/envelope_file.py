@@ -6,7 +6,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from rebut.core.envelope import Envelope
+from rebut.core.envelope import Envelope, MemoryUpdate, Origin, Payload
 from rebut.core.errors import InputError, suggest
 from rebut.core.secrets import mask
 from rebut.core.text import printable
@@ -15,13 +15,21 @@ from rebut.core.yaml import load_all
 MAX_ENVELOPES = 20
 
 _FENCE = re.compile(r"\s*(```|~~~)")
+_OPENS_ENVELOPE = re.compile(r"""[\s-]*["']?(envelope|payload)["']?\s*:\s*(?:$|[{#])""", re.IGNORECASE)
+_NAMES = {"from", *(name for model in (Envelope, Origin, Payload, MemoryUpdate) for name in model.model_fields)} - {
+    "kind"
+}
 
 
 def read_envelopes(text: str, source: str) -> list[Envelope]:
     envelopes = []
-    for document in load_all(_unfenced(printable(text)), source):
+    for document in load_all(_unfenced(printable(text)), source, as_typed=True):
         for holder in document if isinstance(document, list) else [document] * (document is not None):
             key = next((key for key in holder if _name(key) == "envelope"), None) if isinstance(holder, dict) else None
+            for stray in [each for each in holder if _name(each) in _NAMES] if key else []:
+                raise InputError(
+                    f"{source}, line {_line(holder, stray)}: {stray} is outside the envelope.", "Indent it."
+                )
             fields = _Fields(source).of(
                 holder if key is None else holder[key], Envelope, "envelope", _line(holder, key)
             )
@@ -35,17 +43,17 @@ def _unfenced(text: str) -> str:
     """Blanks whatever stands outside Markdown fences, so that every line keeps its number."""
     lines = [re.sub("^[\xa0 ]+|(?<=[:-])\xa0", lambda run: " " * len(run[0]), line) for line in text.split("\n")]
     first = next((at for at, line in enumerate(lines) if _FENCE.match(line)), None)
-    if first is None or any(re.match(r"""["']?(envelope|from)["']?\s*:""", line, re.I) for line in lines[:first]):
+    if first is None or any(map(_OPENS_ENVELOPE.match, lines[:first])):
         return "\n".join(lines)
-    kept, indent, wanted = [], None, False
-    for line in lines:
+    kept, opened, indent = [""] * len(lines), None, 0
+    for at, line in enumerate([*lines, "```"]):
         depth = len(line) - len(line.lstrip())
-        if _FENCE.match(line) and (indent is None or depth <= indent):
-            wanted = indent is None and line.strip().strip("`~ ").lower() in ("", "yaml", "yml", "json")
-            indent = depth if indent is None else None
-            kept.append("---" * wanted)
-        else:
-            kept.append(line * wanted)
+        if _FENCE.match(line) and opened is None:
+            opened, indent = at, depth
+        elif _FENCE.match(line) and opened is not None and depth <= indent:
+            if re.search(r"""(envelope|payload)["']?\s*:""", "\n".join(lines[opened:at]), re.IGNORECASE):
+                kept[opened:at] = ["---", *lines[opened + 1 : at]]
+            opened = None
     return "\n".join(kept)
 
 
@@ -65,6 +73,8 @@ class _Fields:
             name, at = _name(key), _line(given, key)
             if name in known and value is not None:
                 fields[name] = self._value(value, known[name].annotation, f"{place}.{name}", at)
+            elif name not in known and name in _NAMES:
+                raise self._fault(at, f"{place}.{key}", "belongs at another level", "Check its indentation.")
             # Other tools add keys of their own, but a near miss would silently lose its value.
             elif name not in known and get_close_matches(name, known, 1, 0.75):
                 raise self._fault(at, f"{place}.{key}", "is not a field", suggest(name, known))
@@ -85,8 +95,9 @@ class _Fields:
                 return _Flag(value=text).value  # type: ignore[arg-type]
             except ValidationError:
                 raise self._fault(line, place, f"is {text!r}", "Write true or false.") from None
-        if (choices := get_args(kind)) and (text := _name(text).replace("_", "-")) not in choices:
-            raise self._fault(line, place, f"cannot be {text!r}", suggest(text, choices))
+        choices = {choice.replace("-", ""): choice for choice in get_args(kind)}
+        if choices and (text := choices.get(re.sub(r"[\s_-]", "", text.lower()), text)) not in choices.values():
+            raise self._fault(line, place, f"cannot be {text!r}", suggest(text, choices.values()))
         return text
 
     def _text(self, value: Any, place: str, line: int) -> str:

@@ -7,7 +7,7 @@ from rebut.core.records import Record
 from rebut.core.text import one_line
 
 # How the status of a decision begins once it no longer holds.
-RETIRED = ("supersede", "supercede", "deprecated", "rejected", "obsolete")
+RETIRED = ("superseded", "superceded", "deprecated", "rejected", "obsolete")
 
 
 class Entry(Record):

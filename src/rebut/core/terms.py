@@ -14,6 +14,7 @@ _COMMON = frozenset(
 )
 _CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CAMEL_WORD = re.compile(r"\b[A-Za-z][a-z0-9]*[A-Z]\w*")
+_MARKED_NAME = re.compile(r"\b([CFcf])(\+\+|#)")
 # Scripts written without spaces: Thai, kana, Chinese characters and Hangul.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 
@@ -23,7 +24,8 @@ def indexed(text: str) -> str:
     parts = _CAMEL_JOINT.sub(" ", " ".join(_CAMEL_WORD.findall(text)))
     if not text.isascii():
         text = _UNSPACED.sub(lambda run: " ".join(["", *_pairs(run[0]), ""]), folded(text))
-    return f"{text} {parts}"
+    languages = " ".join(name + ("pp" if "+" in marks else "sharp") for name, marks in _MARKED_NAME.findall(text))
+    return f"{text} {parts} {languages}"
 
 
 def _pairs(run: str) -> list[str]:
@@ -32,12 +34,12 @@ def _pairs(run: str) -> list[str]:
 
 def terms_of(query: str) -> list[str]:
     words = re.findall(r"[^\W_]+", folded(indexed(query)))
-    telling = [word for word in words if word not in _COMMON and (len(word) > 1 or not word.isascii())]
+    telling = [word for word in words if word not in _COMMON and word not in ("s", "t")]
     return list(dict.fromkeys(telling or words))[:MAX_TERMS]
 
 
 def match_any(terms: list[str]) -> str:
-    """Terms hold only letters and digits, so quoting them leaves no FTS5 syntax."""
+    """Terms hold only words and spaces, so quoting them leaves no FTS5 syntax."""
     return " OR ".join(f'"{term}"' for term in terms)
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import ScalarNode
+from ruamel.yaml.resolver import VersionedResolver
 
 from rebut.core.errors import InputError
 from rebut.core.text import one_line
@@ -18,21 +20,29 @@ MAX_NODES = 20_000
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*$\n*", re.DOTALL | re.MULTILINE)
 
 
-def load_all(text: str, source: str) -> list[Any]:
-    """Each document in `text`. Mappings keep their line numbers and comments."""
+class _AsTyped(VersionedResolver):
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        is_text = kind is ScalarNode and value not in ("", "~", "null", "<<")
+        return self.DEFAULT_SCALAR_TAG if is_text else super().resolve(kind, value, implicit)
+
+
+def load_all(text: str, source: str, *, as_typed: bool = False) -> list[Any]:
+    """Each document in `text`. Mappings keep their line numbers and comments. `as_typed` keeps 3.10 from being 3.1."""
     if len(text) > MAX_CHARS:
         raise InputError(f"{source} has more than {MAX_CHARS:,} characters of YAML, which is the limit.")
     try:
         with warnings.catch_warnings(action="ignore"):
-            _measure(text, source)
-            return list(YAML().load_all(text))
+            _measure(text, source, as_typed)
+            yaml = YAML()
+            yaml.Resolver = _AsTyped if as_typed else yaml.Resolver
+            return list(yaml.load_all(text))
     except (YAMLError, ValueError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = one_line(getattr(error, "problem", None) or str(error), 200)
         raise InputError(f"{source}{f', line {mark.line + 1}' if mark else ''}: not valid YAML: {problem}.") from error
 
 
-def _measure(text: str, source: str) -> None:
+def _measure(text: str, source: str, as_typed: bool) -> None:
     """An alias counts as all that it stands for."""
     nodes = 0
     sizes: dict[str | None, int] = {}
@@ -51,6 +61,8 @@ def _measure(text: str, source: str) -> None:
             nodes += sizes[event.anchor]
             if event.tag and not re.fullmatch(r"tag:yaml.org,2002:(str|int|float|bool|null|map|seq)", str(event.tag)):
                 fault = f"the tag {event.tag} is not allowed"
+        if as_typed and _cut_short(event, text):
+            fault = "YAML takes everything from the # for a comment. Put the text in quotes"
         if len(opened) > MAX_NESTING:
             fault = f"it is nested more than {MAX_NESTING} deep"
         if nodes > MAX_NODES:
@@ -59,12 +71,25 @@ def _measure(text: str, source: str) -> None:
             raise InputError(f"{source}, line {event.start_mark.line + 1}: {fault}.")
 
 
+def _cut_short(event: Any, text: str) -> bool:
+    is_plain = isinstance(event, events.ScalarEvent) and not event.style and bool(event.value)
+    return is_plain and bool(re.compile(r" #\d").match(text, event.end_mark.index))
+
+
 def split_front_matter(document: str, source: str) -> tuple[dict[str, Any], str]:
     if not (found := _FRONT_MATTER.match(document)):
         return {}, document
     fields = next(iter(load_all("\n" + found[1], source)), None)
     # Two rules with prose between them are no front matter.
     return (fields, document[found.end() :]) if isinstance(fields, dict) else ({}, document)
+
+
+def front_matter_of(document: str) -> dict[str, Any]:
+    """Empty if there is none that can be read."""
+    try:
+        return dict(split_front_matter(document, "")[0])
+    except InputError:
+        return {}
 
 
 def without_front_matter(document: str) -> str:

@@ -9,7 +9,7 @@ from rebut.core.records import Record
 from rebut.core.results import FINISHED
 from rebut.core.secrets import mask
 from rebut.core.text import counted, listed, printable, read_text
-from rebut.core.yaml import split_front_matter
+from rebut.core.yaml import front_matter_of, without_front_matter
 from rebut.engine.driver import Driver
 from rebut.engine.log import Diverged, Log, Parked
 from rebut.journal.history import History
@@ -92,7 +92,8 @@ def _document(root: Path, wrote: Wrote) -> Check:
         is_draft = wrote.path.startswith(".rebut/")
         return Check(name=wrote.path, ok=is_draft, detail="the draft was deleted" if is_draft else "is missing")
     try:
-        now, then = (_comparable(text, wrote.path) for text in (mask(printable(read_text(file))), mask(wrote.text)))
+        texts = (mask(printable(read_text(file))), wrote.text)
+        now, then = (_comparable(text, archived=file != root / wrote.path) for text in texts)
     except InputError as error:
         return Check(name=wrote.path, ok=False, detail=str(error))
     if now != then:
@@ -110,7 +111,13 @@ def _archived(file: Path, root: Path) -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
-def _comparable(text: str, path: str) -> list[str]:
-    fields, body = split_front_matter(printable(text), path)
+def _comparable(text: str, *, archived: bool) -> list[str]:
+    fields = front_matter_of(text)
+    body = without_front_matter(text) if fields else text
     lines = [f"{key}: {value}" for key, value in fields.items() if key not in _LIVING_FIELDS]
-    return lines + [" ".join(line.split()) for line in body.partition(AS_BUILT)[0].split("\n") if line.strip()]
+    cited = fields.get("evidence")
+    lines += [
+        f"quote: {each.get('quote')}" for each in (cited if isinstance(cited, list) else []) if isinstance(each, dict)
+    ]
+    body = body.partition(AS_BUILT)[0] if archived else body
+    return lines + [" ".join(line.split()) for line in body.split("\n") if line.strip()]

@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from rebut.core.events import Wrote
 from rebut.core.records import fingerprint
+from rebut.core.secrets import mask
 from rebut.core.settings import Paths
-from rebut.core.text import read_text
-from rebut.core.yaml import without_front_matter
+from rebut.core.text import printable, read_text
+from rebut.core.yaml import front_matter_of, with_front_matter, without_front_matter
 from rebut.engine.log import Log
 from rebut.workspace import documents
 from rebut.workspace.edits import with_edits
@@ -21,8 +23,16 @@ class Papers:
 
     async def draft(self, document: str, inputs: Any, text: str) -> str:
         """Saves a document where git does not see it, and returns its path."""
-        name = f"{self._log.run_id}-{self._scope}{document}.md".replace("/", "-")
-        return await self.write("draft", document, inputs, lambda: (documents.save_draft(self._root, name, text), text))
+        name = f"{self._log.run_id}-{self._scope}{document}".replace("/", "-")
+
+        def write() -> tuple[str, str]:
+            # A draft that the user edited is left where it is, and the new one goes beside it.
+            earlier = self._log.history.documents.get(self._scope + document)
+            again = f"{name}-{len(self._log.history.wrote) + 1}.md"
+            file = f"{name}.md" if not earlier else again if self.was_edited(document) else Path(earlier.path).name
+            return documents.save_draft(self._root, file, text), text
+
+        return await self.write("draft", document, inputs, write)
 
     async def publish_decision(self, name: str, inputs: Any, render: Callable[[str], str]) -> str:
         """Writes the project's next decision record, given its number."""
@@ -49,22 +59,32 @@ class Papers:
         key = (f"{self._scope}{stage}/{document}", fingerprint(inputs))
         if key not in self._log.history.wrote:
             self._log.expect_new(key[0])
-            edited = stage != "draft" and self._users_version(document) is not None
+            edited = stage != "draft" and self.was_edited(document)
             path, text = await asyncio.to_thread(write)
-            name = self._scope + document
+            name, text = self._scope + document, mask(printable(text))
             await self._log.record(
                 Wrote(step=key[0], inputs=key[1], document=name, path=path, text=text, edited=edited)
             )
         return self._log.history.wrote[key].path
 
-    def _users_version(self, document: str) -> tuple[str, str] | None:
-        """The draft's body as Rebut wrote it and as the user left it, if those differ."""
+    def _versions(self, document: str) -> tuple[str, str]:
+        """The draft as Rebut wrote it, and as the user left it."""
         draft = self._log.history.documents.get(self._scope + document)
         if draft is None or not (self._root / draft.path).is_file():
-            return None
-        ours, theirs = without_front_matter(draft.text), without_front_matter(read_text(self._root / draft.path))
-        return (ours, theirs) if ours.split() != theirs.split() else None
+            return "", ""
+        return draft.text, read_text(self._root / draft.path)
+
+    def was_edited(self, document: str) -> bool:
+        ours, theirs = self._versions(document)
+        reworded = without_front_matter(ours).split() != without_front_matter(theirs).split()
+        return reworded or bool(front_matter_of(theirs).keys() - front_matter_of(ours).keys())
 
     def with_users_edits(self, document: str, final: str) -> str:
-        versions, body = self._users_version(document), without_front_matter(final)
-        return final.replace(body, with_edits(*versions, body)) if versions else final
+        """Their changes to the text, and the fields that they added to the front matter."""
+        if not self.was_edited(document):
+            return final
+        ours, theirs = self._versions(document)
+        body = with_edits(*map(without_front_matter, (ours, theirs, final)))
+        fields = front_matter_of(final)
+        fields |= {key: value for key, value in front_matter_of(theirs).items() if key not in fields}
+        return with_front_matter(fields, body) if fields else body + "\n"

@@ -29,13 +29,13 @@ def preview(root: Path, protocol: Protocol[Any, Any], brief: Brief, bench: Bench
         bench.check(forecast.seats.values())
     except InputError as error:
         warnings.append(str(error))
-    files: dict[str, None] = {}
+    files = dict.fromkeys(brief.sources.unsearched)
     cheapest, dearest = [], []
     for seat in seats:
         room = seat.traits.window - reply_room(seat.traits)
         fitted = material_for(material, seat.traits, room, bench.settings.limits.passage_tokens)
         files |= dict.fromkeys(passage.path for passage in fitted.passages)
-        tokens = estimate_tokens(fitted.text + brief.request) + _INSTRUCTION_TOKENS
+        tokens = estimate_tokens(fitted.text + brief.query) + _INSTRUCTION_TOKENS
         cheapest.append(seat.price(tokens // 2, _SHORT_REPLY_TOKENS))
         dearest.append(seat.price(tokens + _EARLIER_REPLY_TOKENS, reply_room(seat.traits)))
     if material.file_count > len(files) and any(seat.traits.tools for seat in seats):
@@ -43,13 +43,14 @@ def preview(root: Path, protocol: Protocol[Any, Any], brief: Brief, bench: Bench
             f"Seats with tools may read any of the project's {material.file_count:,} files, in extra calls."
         )
     low, high = ([price for price in prices if price is not None] for prices in (cheapest, dearest))
+    parts = [brief.parts(seat.traits) for seat in seats] or [1]
+    calls = (forecast.fewest_calls * min(parts), forecast.most_calls * max(parts))
     cost = None
     if len(low) == len(seats):
         cost = (
-            round(min(low, default=0) * forecast.fewest_calls, 4),
-            round(max(high, default=0) * forecast.most_calls, 4),
+            round(min(low, default=0) * calls[0], 4),
+            round(max(high, default=0) * calls[1], 4),
         )
-    calls = (forecast.fewest_calls, forecast.most_calls)
     return Result(
         run_id="",
         kind=protocol.kind,

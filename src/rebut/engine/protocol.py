@@ -9,6 +9,7 @@ from pydantic import Field
 from rebut.core.memory import Handoff
 from rebut.core.records import Record
 from rebut.core.results import Outcome
+from rebut.core.seat import Traits
 from rebut.core.settings import Limits, Settings
 from rebut.core.text import distinct
 from rebut.engine.run import Run
@@ -27,6 +28,10 @@ class Brief(Record):
     def all_constraints(self, amendments: list[str]) -> list[str]:
         inherited = self.inherited.envelope.payload.constraints if self.inherited else []
         return distinct([*inherited, *self.constraints, *amendments])
+
+    def parts(self, traits: Traits) -> int:
+        """How many calls it takes for such a seat to read the input once."""
+        return 1
 
     @property
     def query(self) -> str:

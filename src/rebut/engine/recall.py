@@ -5,7 +5,7 @@ import asyncio
 from rebut.core.memory import Entry, Memory, Precedent
 from rebut.core.settings import Paths
 from rebut.core.terms import stems
-from rebut.core.text import one_line
+from rebut.core.text import distinct, one_line
 from rebut.journal.entries import Query
 from rebut.journal.store import Journal
 from rebut.workspace.records import read_documents
@@ -24,11 +24,15 @@ async def recall(journal: Journal, paths: Paths, query: str, run_id: str) -> Mem
     candidates += [(_from_journal(entry), entry.text) for entry in entries if entry.run_id not in published]
     wanted = stems(query)
     scored = [(_bearing(wanted, precedent, text), precedent) for precedent, text in candidates]
-    related = [precedent for score, precedent in sorted(scored, key=lambda pair: -pair[0]) if score]
-    context = await journal.search(Query(types=["context"], limit=MOST_CONTEXT))
+    ranked = [precedent for score, precedent in sorted(scored, key=lambda pair: -pair[0]) if score]
+    decisions = {document.path for document in documents if document.kind == "decision"}
+    # Decisions come first, and a plan that was reviewed many times is remembered once.
+    first = [precedent for precedent in ranked if precedent.source in decisions][: MOST_RELATED - 2]
+    others = [p for at, p in enumerate(ranked) if p.source in decisions or all(p.title != q.title for q in ranked[:at])]
+    context = await journal.search(Query(types=["context"], limit=200))
     return Memory(
-        context=list(dict.fromkeys(one_line(entry.text, 600) for entry in reversed(context))),
-        related=related[:MOST_RELATED],
+        context=distinct([one_line(entry.text, 600) for entry in context])[:MOST_CONTEXT][::-1],
+        related=list(dict.fromkeys(first + others))[:MOST_RELATED],
     )
 
 

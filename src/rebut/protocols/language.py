@@ -20,7 +20,7 @@ _OTHER = frozenset(
 def needs_translation(settings: Settings, *texts: str) -> bool:
     if settings.language:
         return not re.fullmatch(r"en([-_]\w+)?|.*english.*", settings.language.strip().lower())
-    words = re.findall(r"[^\W\d_]+", " ".join(texts).lower())
+    words = re.findall(r"[^\W\d_]+", re.sub(r"\S*[/@]\S*|`.*?`", "", " ".join(texts).lower()))
     return sum(word in _OTHER or not word.isascii() for word in words) > sum(word in _ENGLISH for word in words)
 
 

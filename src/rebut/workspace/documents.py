@@ -87,7 +87,11 @@ def reserve_folder(root: Path, path: str) -> str:
         for target in _names_like(wanted):
             # An empty folder is one that was reserved just before a crash.
             is_free = not os.path.lexists(target) or (target.is_dir() and not any(target.iterdir()))
-            if is_free and not any(target.parent.glob(f"archive/????-??-??-{target.name}")):
+            if (
+                is_free
+                and target.name != "archive"
+                and not any(target.parent.glob(f"archive/????-??-??-{target.name}"))
+            ):
                 break
         target.mkdir(parents=True, exist_ok=True)
     return target.relative_to(root).as_posix()

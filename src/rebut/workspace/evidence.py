@@ -5,6 +5,7 @@ import unicodedata
 from bisect import bisect_right
 from itertools import accumulate
 from pathlib import Path
+from textwrap import dedent
 
 from rebut.core.results import Evidence, Quote
 from rebut.core.secrets import MASK, mask
@@ -36,10 +37,17 @@ def check_quote(snapshot: Snapshot, quote: Quote) -> Evidence:
                 path=path,
                 start_line=first,
                 end_line=last,
-                quote=wording.strip("\n"),
+                quote=_aligned(wording.strip("\n"), lines[first - 1]),
                 status="verified" if in_place else "moved",
             )
     return Evidence(**quote.model_dump(), status="not_found")
+
+
+def _aligned(wording: str, first_line: str) -> str:
+    """A reply is stripped, which leaves the first line of a quote to the left of the others."""
+    indent = first_line[: len(first_line) - len(first_line.lstrip())]
+    rest = [line for line in wording.split("\n")[1:] if line.strip()]
+    return dedent(indent + wording.lstrip()) if all(line.startswith(indent) for line in rest) else wording
 
 
 def is_trivial(text: str) -> bool:

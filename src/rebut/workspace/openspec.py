@@ -29,6 +29,13 @@ def capabilities(root: Path, changes: str) -> list[Capability]:
     return found
 
 
+def change_holding(path: Path) -> Path | None:
+    """The change that `path` is, or is one of the files of."""
+    depth = {"design.md": 1, "proposal.md": 1, "tasks.md": 1, "spec.md": 4}.get(path.name, 0)
+    candidates = [path, *path.parents[:depth]]
+    return next((each for each in candidates if (each / "proposal.md").is_file()), None)
+
+
 def program() -> str:
     if (path := shutil.which("openspec")) is None:
         raise InputError("The openspec command is not installed.", "Run: npm install -g @fission-ai/openspec")

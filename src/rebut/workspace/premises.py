@@ -1,5 +1,6 @@
 """Whether the code that a decision quoted is still there."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -7,6 +8,8 @@ from rebut.core.records import Record
 from rebut.core.results import Quote
 from rebut.workspace.evidence import find
 from rebut.workspace.snapshot import Snapshot
+
+_PROSE = (".md", ".rst", ".txt", ".adoc", ".markdown", ".patch", ".diff")
 
 
 class Premise(Quote):
@@ -37,10 +40,13 @@ def _located(snapshot: Snapshot, quote: Quote, may_go: str, documents: list[str]
     def candidates() -> Iterator[str]:
         yield from [quote.path] * (quote.path in snapshot.files)
         if quote.path not in snapshot.unread:
-            yield from snapshot.holding(quote.quote, but=documents)
+            # Code that a changelog still mentions has not moved there.
+            elsewhere = snapshot.holding(quote.quote, but=documents)
+            yield from (path for path in elsewhere if path.endswith(_PROSE) <= quote.path.endswith(_PROSE))
 
     for path in candidates():
-        if spans := find(snapshot.lines(path), quote.quote):
+        lines = snapshot.lines(path)
+        if spans := [span for span in find(lines, quote.quote) if not _commented_out(lines[span[0] - 1], quote)]:
             first, last = min(spans, key=lambda span: abs(span[0] - quote.start_line))
             in_place = (path, first) == (quote.path, quote.start_line)
             return Premise(
@@ -53,4 +59,15 @@ def _located(snapshot: Snapshot, quote: Quote, may_go: str, documents: list[str]
             )
     return Premise(
         **quote.model_dump(), status="unreadable" if quote.path in snapshot.unread else "gone", may_go=may_go
+    )
+
+
+def _commented_out(line: str, quote: Quote) -> bool:
+    """A quote may itself be the words of a comment, so only one that reads as code counts."""
+    mark = r"\s*(?:#|//|--|/\*)"
+    is_code = re.search(r"\w\(|[=;{]", quote.quote) and not quote.path.endswith(_PROSE)
+    return bool(
+        is_code
+        and not re.match(mark, quote.quote)
+        and re.match(mark + r"\s+" + re.escape(quote.quote.split()[0]), line)
     )

@@ -14,7 +14,9 @@ from rebut.core.yaml import split_front_matter, without_front_matter
 from rebut.workspace.documents import decisions_folders
 from rebut.workspace.project import Privacy
 
-_NOT_A_RECORD = re.compile(r"readme|index|(?:\d+[-_])?(?:adr[-_])?template.*|toc|summary", re.IGNORECASE)
+_NOT_A_RECORD = re.compile(
+    r"readme|index|(?:\d+[-_])?(?:adr[-_])?template(?:[-_](?:bare|minimal|short|long))*|toc|summary", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,16 @@ class Document:
     @property
     def status(self) -> str:
         stated = self.fields.get("status") or self._labelled("status") or self.section("status") or "unknown"
-        # adr-tools adds "Superseded by" below the first status.
-        lines = [re.sub(r"\[(.*?)\]\(.*?\)|[*_`]", r"\1", line).strip("- ").lower() for line in str(stated).split("\n")]
-        return one_line(next((line for line in lines if line.startswith(("superseded", "superceded"))), lines[0]), 100)
+        plain = re.sub(r"~~.*?~~|\[(.*?)\]\(.*?\)|[*_`]", r"\1", str(stated)).lower()
+        # adr-tools adds "Supersedes" above the status, and "Superseded by" below it.
+        if retired := re.search(rf"\b(?:{'|'.join(RETIRED)})\b[^)\n]*", plain):
+            return one_line(retired[0], 100)
+        lines = [re.sub(r"^\W+", "", line) for line in plain.split("\n")]
+        return one_line(next((line for line in lines if line and not line.startswith("supersedes")), "unknown"), 100)
+
+    @property
+    def outcome(self) -> str:
+        return str(self.fields.get("outcome") or " ".join(re.findall(r"^Outcome, (\d.*)", self.body, re.MULTILINE)))
 
     @property
     def is_live(self) -> bool:
@@ -64,10 +73,10 @@ class Document:
 
     @property
     def summary(self) -> str:
-        outcome = self.fields.get("outcome")
+        outcome = self.outcome
         parts = [self.fields.get("summary") or self.section("decision(?: outcome)?") or self.body]
         parts += [f"Constraint: {each}" for each in strings(self.fields.get("constraints"))]
-        turned_out = f" How it turned out: {one_line(str(outcome), 300)}" if outcome else ""
+        turned_out = f" How it turned out: {one_line(outcome, 300)}" if outcome else ""
         return one_line(" ".join(map(str, parts)), 700) + turned_out
 
     def section(self, title: str) -> str:
@@ -106,12 +115,23 @@ def unescaped(markdown: str) -> str:
     return re.sub(r"\\([^\w\s]|_)", r"\1", markdown)
 
 
+def with_outcome(text: str, status: str, outcome: str) -> str:
+    """A record that has no front matter, amended in its own prose."""
+    if status:
+        stated = r"^([-*_:#= ]*status[*_]*(?::[*_]* *|:? *\n(?:[-=~]+\n)?\s*))\S.*"
+        text, found = re.subn(stated, lambda at: at[1] + status.capitalize(), text, count=1, flags=re.I | re.M)
+        text = text if found else f"{text.rstrip()}\n\n## Status\n\n{status.capitalize()}\n"
+    return f"{text.rstrip()}\n\nOutcome, {outcome}\n" if outcome else text
+
+
 def parse_document(path: str, text: str, kind: str) -> Document:
     text = mask(printable(text))
     try:
         fields, body = split_front_matter(text, path)
     except InputError as error:
         return Document(path, kind, {}, without_front_matter(text), str(error), text)
+    if not fields and re.search(r"^run: \w+$.*^evidence:", text, re.MULTILINE | re.DOTALL):
+        return Document(path, kind, {}, text, f"{path}: its front matter must come first, between two --- lines.", text)
     fields = {str(key).lower(): value for key, value in fields.items()}
     return Document(path, str(fields.get("kind") or kind), fields, body)
 

@@ -4,6 +4,7 @@ import json
 import re
 import threading
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 from pydantic import Field
@@ -19,11 +20,12 @@ from rebut.workspace.texts import Texts, blob_id
 
 # They match many words and decide nothing.
 _GENERATED = re.compile(
-    r"(?:[.-]lock(?:\.\w+)?|\.min\.\w+|\.map|\.svg|\.sum|\.snap|PKG-INFO)$|(?:^|/)(?:vendor|dist|node_modules)/"
+    r"(?:[.-]lock(?:\.\w+)?|\.min\.\w+|\.map|\.svg|\.sum|\.snap|PKG-INFO|LICEN[CS]E(?:\.\w+)?)$|(?:^|/)(?:vendor|dist|node_modules)/"
 )
 _SECONDARY = re.compile(
     r"(?:^|/)(?:tests?|__tests__|spec|fixtures|examples?|benchmarks?)/|(?:^|/)change(?:log|s)", re.I
 )
+_DEFINES = ("def", "function", "func", "fn", "fun")
 _PASSAGES_PER_FILE = 3
 _CANDIDATE_PASSAGES = 100
 
@@ -102,7 +104,7 @@ class Snapshot:
 
     def search(self, query: str, most: int, but: list[str] | None = None) -> list[Passage]:
         """Ranked by BM25, lifted by words in the path, and spread over files. `but` names folders to omit."""
-        terms = terms_of(query)
+        terms = terms_of(" ".join([*re.findall(r"`([^`\n]+)`", query)[:12], query]))
         paths = {
             blob: path
             for path, blob in sorted(self.files.items(), reverse=True)
@@ -114,15 +116,28 @@ class Snapshot:
         ]
         # A file that the question names may not hold any of its words.
         named = {word.rstrip(".") for word in re.findall(r"[\w./-]+", query) if "." in word.rstrip(".")}
-        hits += [(float("-inf"), path, 1, 120) for word in sorted(named)[:8] if (path := self.resolve(word))]
+        files = [path for word in sorted(named)[:100] if (path := self.resolve(word))]
+        hits += [(float("-inf"), path, 1, 120) for path in files[:8]]
         taken: Counter[str] = Counter()
-        passages: list[Passage] = []
+        passages = self._definitions(query, paths)[: most // 2]
         for _, path, first, last in sorted(hits):
             seen = any(p.path == path and p.start_line <= last and first <= p.end_line for p in passages)
             if len(passages) < most and taken[path] < _PASSAGES_PER_FILE and not seen:
                 taken[path] += 1
                 passages.append(self.passage(path, first, last))
         return passages
+
+    def _definitions(self, query: str, paths: dict[str, str]) -> list[Passage]:
+        """The functions that `query` names in backticks, each whole."""
+        found: list[Passage] = []
+        for name in list(dict.fromkeys(re.findall(r"`(?:\w+\.)*(\w{3,})(?:\([^`\n]*\))?`", query)))[:20]:
+            hits = self._texts.search([f"{word} {name}" for word in _DEFINES], set(paths), 5)
+            candidates = sorted({paths[blob] for blob, *_ in hits}, key=lambda path: (-_prominence(path, []), path))
+            spans = ((path, span) for path in candidates if (span := _definition(self.lines(path), name)))
+            for path, (first, last) in islice(spans, 1):
+                if not any(p.path == path and p.start_line <= last and first <= p.end_line for p in found):
+                    found.append(self.passage(path, first, last))
+        return found
 
     def holding(self, quote: str, but: list[str]) -> list[str]:
         """The files that are likeliest to hold `quote`, best first."""
@@ -156,6 +171,16 @@ class Snapshots:
     def close(self) -> None:
         if self._texts:
             self._texts.close()
+
+
+def _definition(lines: list[str], name: str) -> tuple[int, int] | None:
+    """Its first and last line, going by indentation."""
+    for at, line in enumerate(lines):
+        if opening := re.match(rf"(\s*)(?:\w+ )*(?:{'|'.join(_DEFINES)}) {name}\b", line):
+            outside = re.compile(rf"\s{{0,{len(opening[1])}}}[^\s)}}\]]")
+            length = next((n for n, later in enumerate(lines[at + 1 : at + 100], 1) if outside.match(later)), 100)
+            return at + 1, min(len(lines), at + length)
+    return None
 
 
 def _prominence(path: str, terms: list[str]) -> float:

@@ -15,6 +15,7 @@ from rebut.workspace.project import IGNORE_FILE, Privacy
 
 MAX_CONTEXT_FILES = 200
 MAX_CONTEXT_CHARS = 4_000_000
+HANDED_OVER = "(handed over)"
 
 
 class Sources(Record):

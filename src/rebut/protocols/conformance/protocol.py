@@ -49,11 +49,15 @@ class Conformance(Outcome):
     comparisons: list[Comparison] = Field(default=[])
     archived: str = ""
     """Where the design went."""
+    unbuilt: bool = False
+    """It was not archived, because none of it has been built."""
 
     def _status(self) -> Status:
-        return "inconclusive" if self.absent else "completed"
+        return "inconclusive" if self.absent else "changes_requested" if self.unbuilt else "completed"
 
     def _headline(self) -> str:
+        if self.unbuilt:
+            return "Not archived: none of its scenarios has been built."
         following = sum(each.verdict == "follows" for each in self.comparisons)
         tally = f"The code follows {following} of {counted(len(self.comparisons), 'point')} checked."
         return f"Inconclusive. {tally}" if self.absent else f"Archived. {tally}" if self.archived else tally
@@ -84,10 +88,12 @@ async def compare(run: Run, brief: ClaimsBrief) -> Conformance:
 
 
 async def archive(run: Run, brief: ClaimsBrief) -> Conformance:
-    """A design is archived only when every scenario has been looked at."""
+    """A design is archived only when every scenario has been looked at, and something was built."""
     result = await compare(run, brief)
     if result.absent:
         return result
+    if all(each.verdict == "not_built" for each in result.comparisons):
+        return result.model_copy(update={"unbuilt": True})
     report = render("protocols/conformance/as_built.md", result=result, time=await run.now("time"), mark=AS_BUILT)
 
     def close(root: Path) -> tuple[str, str]:

@@ -38,7 +38,11 @@ class Deliveries(Outcome):
 
 
 async def send(run: Run, brief: SendBrief) -> Deliveries:
-    deliveries = await deliver(run, "envelope", brief.envelopes, by_agent=False)
+    def constrained(envelope: Envelope) -> Envelope:
+        constraints = envelope.payload.constraints + brief.all_constraints([])
+        return envelope.model_copy(update={"payload": envelope.payload.model_copy(update={"constraints": constraints})})
+
+    deliveries = await deliver(run, "envelope", list(map(constrained, brief.envelopes)), by_agent=False)
     return Deliveries(deliveries=deliveries, absent=[absence for each in deliveries for absence in each.absent])
 
 

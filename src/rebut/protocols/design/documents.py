@@ -51,7 +51,7 @@ def files(design: Design, run_id: str, existing: list[Capability] | None) -> dic
         design.time,
         request=design.problem,
         decision=design.recommendation,
-        summary=one_line(" ".join([design.statement, *design.approach]), 600),
+        summary=design.statement,
         constraints=design.constraints,
     )
     texts["design"] = with_front_matter(fields, texts.pop("solo", "") or texts["design"])

@@ -1,5 +1,6 @@
 """Two rounds between an architect, a critic and a pragmatist; a lead's recommendation; the user's verdict."""
 
+import re
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
@@ -178,7 +179,8 @@ def _scenarios(written: Synthesis) -> list[Scenario]:
     """Each with a name of its own, and without the keywords that the document supplies."""
     scenarios: list[Scenario] = []
     for example in written.scenarios:
-        names = (one_line(example.name) + f" ({n})" * (n > 1) for n in count(1))
+        title = re.sub(r"(?i)^scenario ?\d*: *(?=\S)", "", one_line(example.name))
+        names = (title + f" ({n})" * (n > 1) for n in count(1))
         name = next(name for name in names if all(name != each.name for each in scenarios))
         steps = {key: documents.without_keyword(key, getattr(example, key)) for key in ("given", "when", "then")}
         scenarios.append(Scenario(name=name, **steps))

@@ -65,10 +65,15 @@ class Turns:
     ) -> Turn[Synthesis]:
         """`capabilities` is None unless the output is spec-driven. `decision` is the user's own, if they made one."""
         shape = messaging(remembering(Shape.of(Synthesis), self.briefing.material.memory), self.run, [])
-        shape = shape.keyed("objections", list(objections)) if objections else shape.without("objections")
         if capabilities is None:
             shape = shape.without("requirement", "tasks", "main_noun")
-        small = shape.without("messages", "contradicts", "rejected", "files").brief(2).where("out_of_scope", maxItems=1)
+        small = shape.without("messages", "contradicts", "rejected", "files").brief()
+        # A small model repeats an objection and calls it adopted.
+        small = small.where("objections.outcome", enum=["stands"])
+        shape, small = (
+            each.keyed("objections", list(objections)) if objections else each.without("objections")
+            for each in (shape, small)
+        )
         task = Prompt(
             f"{_PROMPTS}/synthesise.md",
             rounds=[_unsigned(said) for said in rounds],

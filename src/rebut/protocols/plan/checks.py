@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from rebut.workspace.snapshot import Snapshot
 
-_TASK = re.compile(r"^\W*\*\*(T\d+)\*\*.*?(?:\(after ((?:T\d+(?:, *)?)+)\))?\.? *$", re.MULTILINE)
+_TASK = re.compile(r"^\W*(T\d+)\b.*?(?:\b(?:after|depends on):? ((?:T\d+(?:, *| and )?)+))?\W*$", re.MULTILINE)
 _CHANGE = re.compile(r"^\W*\*\*(create|modify|delete)\*\* `([^`\n]+)`", re.MULTILINE)
 _PATH = re.compile(
     r"(?<![\w/:.@<{*-])(?:[\w.-]+/)+[\w-][\w.-]*\.[A-Za-z]\w{0,5}\b(?![/*])|(?<=`)[\w-]+\.(?:py|[jt]sx?|go|rs|rb|java)(?=`)"
@@ -15,7 +15,10 @@ _MOST_LISTED = 20
 
 def tasks_in(plan: str) -> dict[str, list[str]]:
     """What each task comes after, from lines such as `- **T3** Add the index (after T1, T2)`."""
-    return {task[1]: re.findall(r"T\d+", task[2] or "") for task in _TASK.finditer(plan)}
+    tasks: dict[str, list[str]] = {}
+    for task in _TASK.finditer(plan):
+        tasks.setdefault(task[1], re.findall(r"T\d+", task[2] or ""))
+    return tasks
 
 
 def stages(tasks: dict[str, list[str]]) -> list[list[str]]:

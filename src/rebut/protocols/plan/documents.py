@@ -13,7 +13,7 @@ from rebut.protocols.shared import front_matter
 from rebut.render.markdown import inline
 from rebut.render.templates import render
 
-_FOOTER, _FOOTER_END = "<!-- rebut:review -->", "<!-- /rebut:review -->"
+_FOOTER, _FOOTER_END = "<!-- rebut:review (the next run replaces this part) -->", "<!-- /rebut:review -->"
 
 LABELS = {
     "scope": "Scope",
@@ -32,7 +32,7 @@ LABELS = {
     "off": "Skipped: validation is turned off.",
     "absent": "Not done: the validator gave no answer.",
     "due": "The validator scans the final plan.",
-    "done": "Validated by",
+    "done": "Checked by",
     "risks": "Risk Assessment",
     "risk": "Risk",
     "likelihood": "Likelihood",
@@ -41,6 +41,8 @@ LABELS = {
     "questions": "Open Questions",
     "none": "None",
     "review": "Review",
+    "follows": "Follows",
+    "revised": "The plan was revised for this",
     "status": "Status",
     "unattended": "nobody was asked",
     "score": "Score",
@@ -96,7 +98,7 @@ def plan_document(plan: Plan, run_id: str) -> str:
         plan.status,
         plan.time,
         title=plan.title,
-        summary=one_line(body, 400),
+        summary=one_line(plan.summary or re.sub(r"^(?:#.*|[-=]+$|[-*] )", "", body, flags=re.MULTILINE), 600),
         constraints=plan.constraints,
     )
     return with_front_matter(
@@ -112,7 +114,13 @@ def in_place(document: str, plan: Plan) -> str:
 
 def without_footer(text: str) -> str:
     """An earlier run's verdict is not part of the plan."""
-    return re.sub(rf"^{_FOOTER}$.*?^{_FOOTER_END}$\n*", "", text, flags=re.MULTILINE | re.DOTALL).rstrip() + "\n"
+    skipped = rf"^## {LABELS['scan']}\n\n(?:Skipped|Not done): [^\n]*\n*"
+    return (
+        re.sub(
+            rf"^{re.escape(_FOOTER)}$.*?^{_FOOTER_END}$\n*|{skipped}", "", text, flags=re.MULTILINE | re.DOTALL
+        ).rstrip()
+        + "\n"
+    )
 
 
 def _own_front_matter(text: str) -> tuple[dict[str, Any], str]:

@@ -2,24 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from typing import Literal
 
 from rebut.core.results import Absence
 from rebut.engine.run import Run
-from rebut.engine.turn import reply_room
 from rebut.engine.waves import Wave
 from rebut.protocols.messages import pass_on
 from rebut.protocols.plan import checks, rules
 from rebut.protocols.plan.outcome import Disposition, Finding, Review
-from rebut.protocols.plan.replies import Critique, Refinement
-from rebut.protocols.plan.sections import Section, diff, joined, parts
+from rebut.protocols.plan.replies import Critique, Edit, Refinement
+from rebut.protocols.plan.sections import Section, diff, joined, part_tokens, parts, revised
 from rebut.protocols.plan.turns import PLACES, Part, Turns
 from rebut.protocols.shared import Contradiction
 from rebut.render.markdown import inline
-
-# Attention thins out over a longer text, whatever the window.
-_MOST_PART_TOKENS = 20_000
 
 
 @dataclass
@@ -49,8 +45,7 @@ class Hardening:
         """The whole plan, in as many parts as the seat needs, each with the findings about it."""
 
         def room() -> int:
-            traits = self.run.traits(role, PLACES[role])
-            return min(_MOST_PART_TOKENS, (traits.window - reply_room(traits)) * 2 // 5)
+            return part_tokens(self.run.traits(role, PLACES[role]))
 
         return [
             Part(
@@ -162,15 +157,16 @@ class Hardening:
         return not wave.absent
 
     def _apply(self, refinement: Refinement) -> None:
-        edits: list[tuple[str, str, str]] = [(edit.section, edit.action, edit.text) for edit in refinement.edits]
+        edits = list(refinement.edits)
         for key, answer in refinement.dispositions.items():
             self.dispositions[key] = Disposition(
                 finding=key, disposition=answer.disposition, rationale=answer.rationale
             )
             if answer.addition and answer.disposition != "reject":
-                edits.append((self.findings[key].section, "append", f"- {inline(answer.addition)}"))
-        for section_id, action, text in edits:
-            self.sections = [each.edited(action, text) if each.id == section_id else each for each in self.sections]
+                edits.append(
+                    Edit(section=self.findings[key].section, action="append", text=f"- {inline(answer.addition)}")
+                )
+        self.sections = reduce(revised, edits, self.sections)
 
     async def confirm(self) -> None:
         """The planner cannot close a blocker, so the reviewer rules on those fixed after its last pass."""

@@ -7,10 +7,13 @@ from pydantic import Field
 from rebut.core.memory import Scenario
 from rebut.core.records import Record
 from rebut.core.results import Evidence, Outcome, Status
+from rebut.core.seat import Traits
 from rebut.core.text import counted
 from rebut.engine.protocol import Brief
+from rebut.protocols.plan import sections
 from rebut.protocols.plan.replies import Severity
 from rebut.protocols.shared import Contradiction
+from rebut.workspace.sources import HANDED_OVER
 
 
 class PlanBrief(Brief):
@@ -23,7 +26,11 @@ class PlanBrief(Brief):
 
     @property
     def query(self) -> str:
-        return " ".join([super().query, self.draft[:20_000]])
+        handed_over = [text for name, text in self.sources.context.items() if name.startswith(HANDED_OVER)]
+        return " ".join([super().query, self.draft, *handed_over])[:20_000]
+
+    def parts(self, traits: Traits) -> int:
+        return max(1, len(sections.parts(sections.split(self.draft), sections.part_tokens(traits))))
 
 
 class Finding(Record):
@@ -62,6 +69,9 @@ class Disposition(Record):
 
 class Plan(Outcome):
     title: str
+    summary: str = ""
+    follows: str = ""
+    """The document that --from named."""
     text: str = ""
     """The plan with every revision merged."""
     reviews: list[Review] = Field(default=[])

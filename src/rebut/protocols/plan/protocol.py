@@ -7,8 +7,9 @@ from typing import Any
 
 from rebut.core.memory import Entry
 from rebut.core.results import Evidence
+from rebut.core.secrets import MASK
 from rebut.core.settings import Settings
-from rebut.core.text import one_line, slug
+from rebut.core.text import listed, one_line, slug
 from rebut.engine.protocol import Forecast, Protocol
 from rebut.engine.run import Run
 from rebut.engine.shape import Shape
@@ -65,11 +66,13 @@ async def plan(run: Run, brief: PlanBrief) -> Plan:
         text=brief.draft,
         own_layout=bool(brief.draft),
         labels=labels,
+        follows=brief.inherited.envelope.context.artifact if brief.inherited else "",
         scenarios=brief.inherited.scenarios if brief.inherited else [],
         constraints=brief.all_constraints(run.amendments),
     )
     if not (result := result if brief.draft else await draft(run, turns, result)).text:
         return result
+    await read_own_plan(run, brief)
     trail = Trail(run, result.title, links, labels)
     await trail.add("draft", "plan_draft", text=result.text, validation=validation_plan(run.settings, brief))
     work = Hardening(run, turns, split(result.text), list(result.absent), list(result.contradicts))
@@ -78,6 +81,14 @@ async def plan(run: Run, brief: PlanBrief) -> Plan:
     await work.confirm()
     result = await file(run, result, work, "reviewed" if brief.review_only else "draft")
     return result if brief.review_only or not result.reviews else await approve(run, brief, result)
+
+
+async def read_own_plan(run: Run, brief: PlanBrief) -> None:
+    if masked := [str(number) for number, line in enumerate(brief.draft.split("\n"), 1) if MASK in line]:
+        await run.warn(f"What looks like a secret is {MASK} for models and in Rebut's copy, on line {listed(masked)}.")
+    find = partial(checks.unknown_paths, plan=brief.draft)
+    if brief.draft and (unknown := await run.read("draft/paths", None, list[str], find)):
+        await run.warn(f"The draft names files that the project does not have; they may be new: {listed(unknown)}.")
 
 
 async def draft(run: Run, turns: Turns, result: Plan) -> Plan:
@@ -90,7 +101,13 @@ async def draft(run: Run, turns: Turns, result: Plan) -> Plan:
         again = turns.draft("draft/mend", [], text, faults).final("draft/mend")
         drafted = (await run.ask(again.step, [again])).reply or drafted
         text, evidence = await laid_out(run, again.step, drafted, result.labels)
-    changes = {"title": one_line(drafted.title), "text": text, "evidence": evidence, "contradicts": drafted.contradicts}
+    changes = {
+        "summary": drafted.context,
+        "title": one_line(drafted.title),
+        "text": text,
+        "evidence": evidence,
+        "contradicts": drafted.contradicts,
+    }
     return result.model_copy(update=changes | {"absent": wave.absent})
 
 
@@ -178,9 +195,9 @@ async def approve(run: Run, brief: PlanBrief, result: Plan) -> Plan:
         answer = await ask_approval(run, f"approve/blockers-{(asked := asked + 1)}", result, ["concede", "decline"])
         if answer.choice == "decline":
             return result.model_copy(update={"status": "declined"})
-        named = re.findall(r"F\d+", answer.text.upper()) or [each.id for each in result.blockers] * (
-            answer.text.lower() in ("", "all")
-        )
+        # Anything but a bare list, such as "F1 but not F2", concedes nothing and is asked again.
+        named = re.findall(r"F\d+", answer.text.upper()) if re.fullmatch(r"(?i)(F\d+|and|[\s,.])*", answer.text) else []
+        named = [each.id for each in result.blockers] if answer.text.lower() in ("", "all") else named
         findings = [
             rules.conceded_by_user(each) if each in result.blockers and each.id in named else each
             for each in result.findings
@@ -192,7 +209,11 @@ async def approve(run: Run, brief: PlanBrief, result: Plan) -> Plan:
     must_ask = not asked and (answered or not run.yes)
     if must_ask and (await ask_approval(run, "approve", result, ["approve", "decline"])).choice == "decline":
         return result.model_copy(update={"status": "declined"})
-    result = result.model_copy(update={"status": "approved", "unattended": not (asked or answered)})
+    edited = await run.step("approve/edited", None, bool, lambda: run.papers.was_edited("plan"))
+    changes = {"status": "approved", "unattended": not (asked or answered)}
+    result = result.model_copy(
+        update=changes | {"last_revision_reviewed": result.last_revision_reviewed and not edited}
+    )
     await run.papers.draft("review", result, documents.review_document(result, run.id))
     await publish(run, brief, result)
     return result

@@ -88,7 +88,8 @@ class Answer(Record):
 
 class Edit(Record):
     section: str
-    action: Literal["append", "replace"]
+    action: Literal["append", "substitute", "replace"]
+    old: str = ""
     text: Text
 
 

@@ -2,11 +2,15 @@
 
 import difflib
 import re
+from itertools import accumulate
 
 from markdown_it import MarkdownIt
 
 from rebut.core.records import Record
+from rebut.core.seat import Traits
 from rebut.core.text import estimate_tokens, one_line
+from rebut.engine.turn import reply_room
+from rebut.protocols.plan.replies import Edit
 from rebut.render.markdown import as_written
 
 SECTION_CHARS = 3000
@@ -18,10 +22,19 @@ class Section(Record):
     heading: str
     """Its heading as it was written; empty for the opening, and for the rest of a long section."""
     body: str
+    ends_in_code: bool = False
 
     @property
     def text(self) -> str:
         return self.heading + self.body
+
+    def substituted(self, old: str, new: str, *, in_code: bool) -> "Section | None":
+        """None unless `old` stands there exactly once, however its lines are wrapped."""
+        found = list(re.finditer(r"\s+".join(map(re.escape, old.split())), self.body))
+        if len(found) != 1 or (in_code and re.search("```|~~~", old + new)):
+            return None
+        body = self.body[: found[0].start()] + new.strip() + self.body[found[0].end() :]
+        return self.model_copy(update={"body": body if in_code else as_written(body, trusted=self.body)})
 
     def edited(self, action: str, text: str) -> "Section":
         """The heading, and the blank lines around the body, stay as they were."""
@@ -51,30 +64,59 @@ def split(text: str) -> list[Section]:
     pieces = []
     for (first, after, title), (end, *_) in zip([(0, 0, ""), *headings], [*headings, (len(lines), 0, "")], strict=True):
         heading = "".join(lines[first:after])
-        for number, body in enumerate(_pieces("".join(lines[after:end])) or [""] * bool(heading)):
-            pieces.append((title or one_line(body, 60), "" if number else heading, body))
+        for number, (body, in_code) in enumerate(_pieces("".join(lines[after:end])) or [("", False)] * bool(heading)):
+            pieces.append((title or one_line(body, 60), "" if number else heading, body, in_code))
     return [
-        Section(id=f"S{number}", title=one_line(title, 80), heading=heading, body=body)
-        for number, (title, heading, body) in enumerate(pieces, 1)
+        Section(id=f"S{number}", title=one_line(title, 80), heading=heading, body=body, ends_in_code=in_code)
+        for number, (title, heading, body, in_code) in enumerate(pieces, 1)
     ]
 
 
-def _pieces(body: str) -> list[str]:
-    """Cut at a paragraph outside code if there is one, or else at a line, or else anywhere."""
-    pieces = []
-    while len(body) > SECTION_CHARS:
-        start = body[:SECTION_CHARS]
-        breaks = [gap.end() for gap in re.finditer(r"\n\n+", start) if start.count("```", 0, gap.start()) % 2 == 0]
-        cut = next(
-            (at for at in (max(breaks, default=0), start.rfind("\n") + 1) if at > SECTION_CHARS // 4), SECTION_CHARS
+def _pieces(body: str) -> list[tuple[str, bool]]:
+    """Each with whether it ends inside a code block. Cuts go at a paragraph, else at a line, else anywhere."""
+    starts = list(accumulate(map(len, re.findall(r".*\n|.+", body)), initial=0))
+    code = [
+        range(starts[token.map[0]] + 1, starts[min(token.map[1], len(starts) - 1)])
+        for token in MarkdownIt("commonmark").parse(body)
+        if token.type == "fence" and token.map
+    ]
+
+    def in_code(at: int) -> bool:
+        return any(at in block for block in code)
+
+    pieces, done = [], 0
+    while len(body) - done > SECTION_CHARS:
+        ends = [at for at in starts if done < at <= done + SECTION_CHARS]
+        best = max(
+            ends, key=lambda at: (not in_code(at), body[at - 2 : at] == "\n\n", at), default=done + SECTION_CHARS
         )
-        pieces.append(body[:cut])
-        body = body[cut:]
-    return pieces + [body] * bool(body)
+        pieces.append((body[done:best], in_code(best)))
+        done = best
+    return pieces + [(body[done:], False)] * (done < len(body))
+
+
+def revised(sections: list[Section], edit: Edit) -> list[Section]:
+    """An edit that cannot be made as it was meant is added as text, where the next review sees it."""
+    at = next(at for at, section in enumerate(sections) if section.id == edit.section)
+    splits_code = sections[at].ends_in_code or (at > 0 and sections[at - 1].ends_in_code)
+    changed = (
+        sections[at].substituted(edit.old, edit.text, in_code=splits_code) if edit.action == "substitute" else None
+    )
+    if changed is None:
+        at = next(later for later in range(at, len(sections)) if not sections[later].ends_in_code)
+        changed = sections[at].edited(
+            "replace" if edit.action == "replace" and not splits_code else "append", edit.text
+        )
+    return [*sections[:at], changed, *sections[at + 1 :]]
 
 
 def joined(sections: list[Section]) -> str:
     return "".join(section.text for section in sections)
+
+
+def part_tokens(traits: Traits) -> int:
+    """Attention thins out over a long text, whatever the window."""
+    return min(20_000, (traits.window - reply_room(traits)) * 2 // 5)
 
 
 def parts(sections: list[Section], tokens: int) -> list[list[str]]:

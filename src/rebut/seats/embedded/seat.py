@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # A length limit cuts a small model off mid-word. Held to one sentence of whole words, it finishes its thought.
 # A stop inside a word, as in `notes.py`, does not end the sentence.
-_WORD = r'[^ ."{}\\\x00-\x1f]{1,40}(\.[a-z0-9_]{1,20}){0,2}'
+_WORD = r'[^ .,"{}\\\x00-\x1f]{1,40}(,[0-9]{3}|\.(py|js|ts|go|rs|md|db|txt|json|toml|yaml|[0-9]{1,3})[`)]?)?,?'
 SENTENCE = rf"^[A-Z\u00c0-\uffff]({_WORD})?( {_WORD}){{4,50}}\.$"
 PHRASE = rf"^{_WORD}( {_WORD}){{0,9}}$"
 
