@@ -23,6 +23,7 @@ from scripts import (
     merits,
     panel,
     plainly,
+    saying,
     steps,
 )
 
@@ -313,17 +314,30 @@ async def test_every_schema_says_by_itself_what_is_valid():
         Draft202012Validator(request.reply_schema).validate(fill(request.reply_schema))
 
 
-async def test_a_small_model_gets_short_prompts_and_compares_before_it_scores():
+async def test_a_small_model_gets_short_prompts():
     await debate(large := ScriptedSeat({"*": plainly}))
     await debate(small := ScriptedSeat({"*": plainly}, traits=rebut.Traits(window=4096, small=True)))
 
     assert len(asked(small, "argue/dev")[0].prompt) < len(asked(large, "argue/dev")[0].prompt) * 0.6
-    assert list(asked(small, "score/1/1")[0].reply_schema["properties"]) == [
-        "constraint",
-        "comparison",
-        "best",
-        "cards",
-    ]
+
+
+async def test_a_small_judge_picks_and_code_turns_its_picks_into_points():
+    picks = {f"score/1/{n}": saying(best=best) for n, best in enumerate(["Redis", "In memory", "Redis"], 1)}
+    judge = ScriptedSeat(picks, name="tiny", traits=rebut.Traits(window=4096, small=True))
+
+    result = await debate(panel(), judges=[judge])
+
+    assert list(judge.requests[0].reply_schema["properties"]) == ["constraint", "comparison", "best"]
+    assert {each.recommendation: each.total for each in result.outcome.scores} == {"Redis": 66.67, "In memory": 53.33}
+    assert any("tiny is too small to give marks" in warning for warning in result.warnings)
+    assert (await rebut.verify(result.run_id)).ok
+
+
+async def test_a_full_judge_cannot_leave_out_its_cards():
+    seat = panel({"score/1/1": [{"best": "Redis"}, fair_judge]})
+
+    assert (await debate(seat)).outcome.decision == "In memory"
+    assert len(asked(seat, "score/1/1")) == 2
 
 
 async def test_arguments_and_the_decision_travel_as_envelopes(project):

@@ -3,13 +3,17 @@
 from rebut.core.results import Absence
 from rebut.engine.run import Run
 from rebut.protocols.debate.outcome import Argument
-from rebut.protocols.debate.scoring import Pass, orders
+from rebut.protocols.debate.scoring import Pass, card_from_pick, orders
 from rebut.protocols.debate.turns import Turns
 
 # For each judge, the roles that each of its calls is shown, by step.
 Plan = list[dict[str, list[str]]]
 
 _IMPACT = "Without one judge's scores for every argument, the debate is inconclusive."
+_PICKED = (
+    "{seat} is too small to give marks. In each pass it picked one option, "
+    "which got four fifths of the points; the others got two fifths."
+)
 
 
 async def judge(
@@ -65,8 +69,12 @@ async def _hold(
     absent += [each for each in wave.absent if each not in absent]
     counted = complete({said.turn.step for said in wave.said})
     said = [each for each in wave.said if each.turn.step in counted]
-    passes: list[Pass] = [
-        {role: card for role, (_, card) in zip(counted[each.turn.step], sorted(each.reply.cards.items()), strict=True)}
-        for each in said
-    ]
+    passes: list[Pass] = []
+    for each in said:
+        roles, weights = counted[each.turn.step], run.settings.debate.weights
+        cards = [card for _, card in sorted(each.reply.cards.items())]
+        if not cards:
+            cards = [card_from_pick(each.reply, by_role[role].recommendation, weights) for role in roles]
+            await run.warn(_PICKED.format(seat=each.seat))
+        passes.append(dict(zip(roles, cards, strict=True)))
     return passes, list(dict.fromkeys(each.seat for each in said))

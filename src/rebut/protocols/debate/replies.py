@@ -52,7 +52,6 @@ class Case(Record):
 
 
 class Card(Record):
-    option: str = ""
     technical_reason: Text = ""
     technical: Points
     alignment_reason: Text = ""
@@ -69,7 +68,7 @@ class Scoring(Record):
     constraint: Text = ""
     comparison: Text = ""
     best: str = ""
-    cards: dict[str, Card]
+    cards: dict[str, Card] = Field(default={})
 
 
 class WriteUp(Messaging, Remembering):

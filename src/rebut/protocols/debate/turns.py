@@ -13,7 +13,7 @@ from rebut.protocols.debate.outcome import Argument, Position, Question
 from rebut.protocols.debate.precedent import rerun_of
 from rebut.protocols.debate.record import LABELS
 from rebut.protocols.debate.replies import DECLINED, HYBRID, Case, Framing, Scoring, WriteUp
-from rebut.protocols.debate.scoring import CRITERIA, Verdict
+from rebut.protocols.debate.scoring import Verdict
 from rebut.protocols.language import needs_translation
 from rebut.protocols.messages import messaging
 from rebut.protocols.shared import remembering
@@ -115,16 +115,10 @@ class Turns:
         shape = Shape.of(Scoring)
         for criterion, most in weights:
             shape = shape.where(f"cards.{criterion}", maximum=most)
-        full = shape.without("constraint", "comparison", "best", "cards.option").keyed("cards", list(lettered))
-        # A small model approves of whatever it is shown alone, and has a grammar turn its 30 into 3 where the
-        # maximum is 25. So it compares first, is reminded whose card each is, and scores in fifths.
-        small = shape.without(*(f"cards.{criterion}_reason" for criterion in CRITERIA))
-        for criterion, most in weights:
-            small = small.where(f"cards.{criterion}", enum=sorted({most * fifths // 5 for fifths in range(6)}))
-        small = small.where("best", enum=list(dict.fromkeys(each.recommendation for each in arguments)))
-        small = small.keyed("cards", list(lettered))
-        for letter, position in lettered.items():
-            small = small.where(f"cards.{letter}.option", enum=[position.recommendation])
+        full = shape.without("constraint", "comparison", "best").keyed("cards", list(lettered))
+        # A small model's marks, in numbers or in words, bear no relation to its own comparison. So it only picks.
+        shown = [*(each.recommendation for each in arguments), *self.question.options]
+        small = shape.without("cards").where("best", enum=list(dict.fromkeys(shown)))
         task = Prompt(f"{_PROMPTS}/score.md", positions=lettered, weights=weights)
         task.showing(constraints=self.question.constraints)
         return Turn(step, "judge", self.briefing, task, full, judge, small_shape=small)
