@@ -4,8 +4,10 @@ BIN := $(if $(filter Windows_NT,$(OS)),.venv/Scripts,.venv/bin)
 READY := .venv/.ready
 TEST_MODEL := local:HuggingFaceTB/SmolLM2-360M-Instruct
 NODE_TOOLS := @fission-ai/openspec@1.13.2
+AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
+  @github/copilot@1.0.102 opencode-ai@1.19.5 @modelcontextprotocol/inspector@2.12.0
 
-.PHONY: demo test quick lint format bench install-check test-model test-tools pins
+.PHONY: demo test quick lint format bench install-check test-model test-tools test-agents pins
 
 demo: $(READY)
 	$(BIN)/rebut -C examples/jotter debate "Where should Jotter store its notes?" \
@@ -13,11 +15,12 @@ demo: $(READY)
 	  --constraint "It must work offline, with no server to install." --model local
 
 test: $(READY) test-model test-tools
-	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
+	$(BIN)/python -m pytest -q -n 2 --dist loadgroup -m "not agents"
+	$(BIN)/python scripts/offline.py $(BIN)/python -m pytest -q -n 2 -m agents
 
-# Everything but the embedded model.
+# Everything but the embedded model and the real coding agents.
 quick: $(READY)
-	$(BIN)/python -m pytest -q -n 2 -m "not embedded"
+	$(BIN)/python -m pytest -q -n 2 -m "not embedded and not agents"
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -32,6 +35,7 @@ format: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/debate.py
 	$(BIN)/python benchmarks/search.py
+	$(BIN)/python benchmarks/hosts.py
 
 install-check: $(READY) test-model
 	REBUT_CACHE_DIR="$(CURDIR)/.tools/cache" $(BIN)/python scripts/install_check.py $(TEST_MODEL)
@@ -45,6 +49,14 @@ test-tools: .tools/node/.ready
 
 .tools/node/.ready: Makefile
 	-npm install --silent --no-audit --no-fund --ignore-scripts --prefix .tools/node $(NODE_TOOLS) && touch $@
+
+# The makers' coding agents and the MCP Inspector (1.5 GB). Needs Node 22.19 or later. Without them, their tests skip.
+test-agents: .tools/agents/.ready
+
+.tools/agents/.ready: Makefile
+	npm install --silent --no-audit --no-fund --prefix .tools/agents $(AGENTS)
+	ln -sf "$$(node -p process.execPath)" .tools/agents/node_modules/.bin/node
+	@touch $@
 
 # Needs uv.
 pins:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from streams import streamed
+
 from scripts import fill
 
 
@@ -104,6 +106,11 @@ class ModelServer(LoopbackServer):
 
 
 class _Handler(QuietHandler):
+    def do_GET(self):
+        self.send(404, {"error": {"message": "Not here"}})
+
+    do_HEAD = do_GET
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         call = Call(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
@@ -114,7 +121,11 @@ class _Handler(QuietHandler):
         elif isinstance(reply, bytes):
             self.send(200, reply)
         else:
-            self.send(200, _FORMATS[call.dialect](reply if isinstance(reply, Says) else Says(json.dumps(reply))))
+            whole = _FORMATS[call.dialect](reply if isinstance(reply, Says) else Says(json.dumps(reply)))
+            if body.get("stream") or "alt=sse" in self.path:
+                self.send(200, streamed(call.dialect, whole), {"Content-Type": "text/event-stream"})
+            else:
+                self.send(200, whole)
 
 
 def _error(dialect, failure):

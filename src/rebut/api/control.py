@@ -5,14 +5,16 @@ from typing import Any, Unpack
 from rebut.api.options import ResumeOptions, Root, as_settings, check_keywords
 from rebut.api.project import find_run, opened
 from rebut.api.start import MAX_OPTION_CHARS, said
-from rebut.core.config import checked_layer
+from rebut.core.config import Layer, checked_layer
 from rebut.core.errors import InputError, suggest
-from rebut.core.events import Answered
+from rebut.core.events import Answered, Asked
 from rebut.core.results import FINISHED, Pending, Result, RunSummary
-from rebut.core.text import one_line
+from rebut.core.settings import merged
+from rebut.core.text import listed, one_line
 from rebut.engine.answers import read_answer
 from rebut.engine.audit import Verification, verify_run
 from rebut.engine.driver import Driver, needs_seats
+from rebut.journal.history import History
 from rebut.journal.store import AlreadyOwned, Letter
 
 # How long to wait for a run's owner to let go before leaving the matter to it.
@@ -65,33 +67,82 @@ async def answer(
     """Answers one pending step and goes on. `isolated` says that a host's turn had a context of its own."""
     check_keywords(options, ResumeOptions)
     async with opened(options) as driver:
-        run_id = (found := await find_run(driver.journal, run)).run_id
-        history = await driver.history(run_id)
-        queued = {letter.answer.step for letter in (await driver.journal.inbox(run_id)).values() if letter.answer}
-        asked = {each.step: each for each in history.open_questions() if each.step not in queued}
-        budgets = {
-            each.step: each for each in (history.stopped.pending if history.stopped else []) if each.kind == "budget"
-        }
-        if found.status in FINISHED or not (asked or budgets):
-            raise InputError(f"Run {run_id} ({found.status}) is not waiting for an answer.")
-        changes = as_settings(options)
-        if step in budgets:
-            changes["limits"] = changes.get("limits", {}) | read_answer(
-                budgets[step], budgets[step].answer_schema, text
-            )
-        changes = checked_layer(changes, "the options given")
-        if step in asked:
-            value = read_answer(asked[step].pending, asked[step].lenient_schema, text)
-            letter = Letter(answer=Answered(step=step, inputs=asked[step].inputs, value=value, isolated=isolated))
-            if needs_seats(letter):
-                driver.check(history, driver.bench(history, changes))
-            await driver.journal.post(run_id, letter)
-        elif step not in budgets:
-            raise InputError(f"Run {run_id} is not waiting on {step!r}.", suggest(step, [*asked, *budgets]))
+        run_id = (await find_run(driver.journal, run)).run_id
+        changes = checked_layer(as_settings(options), "the options given")
+        if limits := await _post(driver, run_id, step, text, isolated, changes):
+            changes = checked_layer(merged(changes, {"limits": limits}), "the options given")
         try:
             return await driver.resume(run_id, changes, yes=options.get("yes", False), patience=_PATIENCE_SECONDS)
         except AlreadyOwned:
             return await _current(driver, run_id)
+
+
+async def post_answer(run_id: str, step: str, text: str | dict[str, Any], *, isolated: bool, root: Root) -> Layer:
+    """Leaves an answer for the run's owner. A budget's answer is returned instead, as the limit to resume with."""
+    async with opened({"root": root}) as driver:
+        return await _post(driver, run_id, step, text, isolated, {})
+
+
+async def _post(
+    driver: Driver, run_id: str, step: str, text: str | dict[str, Any], isolated: bool, changes: Layer
+) -> Layer:
+    history, asked = await _unanswered(driver, run_id)
+    stopped = history.stopped
+    budgets = {each.step: each for each in (stopped.pending if stopped else []) if each.kind == "budget"}
+    if (stopped and stopped.status in FINISHED) or not (asked or budgets):
+        status = (await find_run(driver.journal, run_id)).status
+        raise InputError(f"Run {run_id} ({status}) is not waiting for an answer.")
+    if step in budgets:
+        return read_answer(budgets[step], budgets[step].answer_schema, text)
+    if step not in asked:
+        if any(known == step for known, _ in history.asked):
+            raise InputError(
+                f"{step} has been answered already.", f"Run {run_id} waits on {listed([*asked, *budgets])}."
+            )
+        raise InputError(f"Run {run_id} is not waiting on {step!r}.", suggest(step, [*asked, *budgets]))
+    value = read_answer(asked[step].pending, asked[step].lenient_schema, text)
+    letter = Letter(answer=Answered(step=step, inputs=asked[step].inputs, value=value, isolated=isolated))
+    if needs_seats(letter):
+        driver.check(history, driver.bench(history, changes))
+    await driver.journal.post(run_id, letter)
+    return {}
+
+
+async def _unanswered(driver: Driver, run_id: str) -> tuple[History, dict[str, Asked]]:
+    # The inbox first: a letter is recorded before it is discarded, so it is seen in one or the other.
+    queued = {letter.answer.step for letter in (await driver.journal.inbox(run_id)).values() if letter.answer}
+    history = await driver.history(run_id)
+    return history, {each.step: each for each in history.open_questions() if each.step not in queued}
+
+
+async def standing(run_id: str, *, root: Root) -> tuple[Result[Any], bool]:
+    """The result, with a running run's open turns in it, and whether the run needs a `nudge` to go on."""
+    async with opened({"root": root}) as driver:
+        has_letters = bool(await driver.journal.inbox(run_id))
+        history, asked = await _unanswered(driver, run_id)
+        cut_off = (await find_run(driver.journal, run_id)).status == "interrupted"
+        result = driver.result(run_id, history, "interrupted" if cut_off else "running")
+    stalled = result.status == "interrupted" or (result.status == "waiting" and has_letters)
+    if stalled or result.status == "running":
+        result = result.model_copy(update={"pending": [e.pending for e in asked.values() if e.pending.kind == "turn"]})
+    return result, stalled
+
+
+async def nudge(run_id: str, *, root: Root) -> Result[Any]:
+    """Resumes a run, unless another process already has."""
+    async with opened({"root": root}) as driver:
+        try:
+            return await driver.resume(run_id)
+        except AlreadyOwned:
+            return await _current(driver, run_id)
+
+
+async def questions(run: str, *, root: Root) -> dict[str, Pending]:
+    """Everything that a run has asked, answered or not, by step."""
+    async with opened({"root": root}) as driver:
+        history = await driver.history((await find_run(driver.journal, run)).run_id)
+    waiting = history.stopped.pending if history.stopped else []
+    return {each.step: each for each in (*(asked.pending for asked in history.asked.values()), *waiting)}
 
 
 async def cancel(run: str, *, reason: str = "", root: Root = None) -> Result[Any]:

@@ -12,6 +12,7 @@ from rebut.api.options import Root, several
 from rebut.core.config import load_stored
 from rebut.core.errors import InputError
 from rebut.core.memory import Entry
+from rebut.core.nesting import refuse_inside_seat
 from rebut.core.secrets import mask
 from rebut.core.terms import stems
 from rebut.core.text import folded, one_line, printable, typed
@@ -34,6 +35,7 @@ async def note(
     root: Root = None,
 ) -> Entry:
     """Adds an entry to the journal. Notes and decisions that bear on a later run are shown to it."""
+    refuse_inside_seat()
     text = mask(typed(text, "note"))
     entry = Entry(
         id=secrets.token_hex(4),

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from rebut.api.options import ResumeOptions, seat_objects
 from rebut.core.errors import InputError
+from rebut.core.nesting import refuse_inside_seat
 from rebut.core.results import RunSummary
 from rebut.core.text import listed, one_line
 from rebut.engine.driver import Driver
@@ -17,6 +18,7 @@ _ASIDES = ("ask", "conformance")
 
 @asynccontextmanager
 async def opened(options: ResumeOptions) -> AsyncIterator[Driver]:
+    refuse_inside_seat()
     async with Journal(find_root(options.get("root"))) as journal:
         yield Driver(journal, PROTOCOLS, seat_objects(options), options.get("on_progress"))
 

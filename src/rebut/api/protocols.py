@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Unpack
@@ -185,3 +185,9 @@ async def ask(run: str, question: str, **options: Unpack[ResumeOptions]) -> Resu
         settings = load_settings(driver.journal.root, merged(flags, as_settings(options)))
         brief = FollowUpBrief(request=question, about=about.run_id, document=document)
         return await driver.start("ask", brief, settings.model_copy(update={"roles": {}}))
+
+
+# Whatever is listed here can be started over MCP, with the options in its signature.
+STARTERS: dict[str, Callable[..., Awaitable[Result[Any]]]] = {
+    each.__name__: each for each in (debate, design, plan, ask, archive, send)
+}

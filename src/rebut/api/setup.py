@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -12,16 +12,18 @@ import tomlkit
 from rebut.core import config
 from rebut.core.errors import RebutError
 from rebut.core.files import write_atomically
+from rebut.core.nesting import refuse_inside_seat
 from rebut.core.records import Record
 from rebut.core.results import Progress, Usage
 from rebut.core.seat import HOST, Message, Request, Seat
-from rebut.core.settings import SeatOptions
+from rebut.core.settings import merged
 from rebut.core.text import counted, read_text
 from rebut.engine.audit import Check
 from rebut.engine.bench import Bench
 from rebut.engine.reading import InvalidReply, read_reply
 from rebut.engine.shape import Shape
 from rebut.journal.store import Journal
+from rebut.seats.offers import seats_found
 from rebut.seats.registry import build_seat
 from rebut.workspace.project import find_root
 
@@ -33,23 +35,27 @@ class _Ready(Record):
 
 
 def init(
-    models: Sequence[str],
+    models: Sequence[str] = (),
     judges: Sequence[str] = (),
     *,
+    roles: Mapping[str, str] | None = None,
     for_user: bool = False,
     root: str | Path | None = None,
 ) -> Path:
     """Sets the seats in the project's or the user's settings, and keeps everything else in the file."""
+    refuse_inside_seat()
     project = find_root(root)
     path = config.user_file() if for_user else project / config.PROJECT_FILE
-    for name in (*models, *judges):
-        build_seat(name, SeatOptions())
-    was_trusted = for_user or config.is_trusted(project, {"models": models} | ({"judges": judges} if judges else {}))
-    config.read_layer(path)
+    given = config.nested({"models": list(models), "judges": list(judges), "roles": dict(roles or {})})
+    given = config.checked_layer(given, "the seats given")
+    stored = config.validated(merged(config.read_layer(config.user_file()), config.read_layer(path)), str(path))
+    for name in (*models, *judges, *(roles or {}).values()):
+        build_seat(name, stored.options_for(name))
+    was_trusted = for_user or config.is_trusted(project, given)
     document = tomlkit.parse(read_text(path) if path.exists() else "")
-    document["models"] = list(models)
-    if judges:
-        document["judges"] = list(judges)
+    document.update({key: seats for key, seats in given.items() if key != "roles"})
+    if roles:
+        document.setdefault("roles", {}).update(given["roles"])
     write_atomically(path, tomlkit.dumps(document))
     # The user typed these seats, but that vouches for nothing else in the file.
     if was_trusted and not for_user:
@@ -65,6 +71,7 @@ async def doctor(
     on_progress: Callable[[Progress], None] | None = None,
 ) -> list[Check]:
     """Checks git, the settings and the journal, and makes one small call to each seat."""
+    refuse_inside_seat()
     project = find_root(root)
     git = "found" if shutil.which("git") else "Not found, so the project is read as a plain folder. Install git."
     checks = [Check(name="git", ok=git == "found", detail=git), await _journal(project)]
@@ -73,11 +80,15 @@ async def doctor(
     except RebutError as error:
         return [*checks, Check(name="settings", ok=False, detail=str(error))]
     checks.append(Check(name="settings", ok=True, detail="valid"))
-    if not (names := list(models) or settings.all_seats):
-        return [
-            *checks,
-            Check(name="seats", ok=False, detail="None is set. Run `rebut init`, or pass --model."),
-        ]
+    names = list(models) or settings.all_seats
+    found = [] if models else [seat for seat in seats_found() if seat.startswith("cli:")]
+    if not names:
+        checks.append(Check(name="seats", ok=False, detail="None is set. Run `rebut init`, or pass --model."))
+        names = found
+    # Once the user has chosen, a call to another agent would spend their allowance unasked.
+    for seat in found:
+        if not any(f"{name}:".startswith(f"{seat}:") for name in names):
+            checks.append(Check(name=seat, ok=True, detail=f"installed, with no seat; `--model {seat}` tries it"))
 
     def report(doing: str, fraction: float | None) -> None:
         if on_progress:

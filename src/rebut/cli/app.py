@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from rebut.cli import decisions, manage, memory, setup, start
+from rebut.cli import decisions, hosts, manage, memory, setup, start
 from rebut.cli.command import command, state
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ _GROUPS: dict[str, list[Callable[..., int | None]]] = {
     "Continue or stop": [manage.resume, manage.answer, manage.cancel],
     _MEMORY: [memory.search, memory.note, start.send, memory.state],
     "Set up": [setup.init, setup.doctor],
+    "Inside coding agents": [hosts.install, hosts.uninstall, hosts.mcp],
 }
 for group, functions in _GROUPS.items():
     for function in functions:

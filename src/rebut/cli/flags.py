@@ -35,10 +35,7 @@ class ResumeFlags:
 
     def options(self) -> dict[str, Any]:
         """As the API's keyword arguments."""
-        for pair in self.roles or []:
-            if not all(pair.partition("=")):
-                raise InputError(f"--role {pair} is not ROLE=SEAT.", "For example: --role security=local.")
-        roles = dict(pair.split("=", 1) for pair in self.roles or [])
+        roles = seated_roles(self.roles)
         return {key: value for key, value in asdict(self).items() if key != "as_json"} | {"roles": roles}
 
 
@@ -54,3 +51,10 @@ class RunFlags(ResumeFlags):
     trust_project: Annotated[
         bool, _flag("Mode", "--trust-project", None, "Let this project's rebut.toml name endpoints.")
     ] = False
+
+
+def seated_roles(pairs: Many) -> dict[str, str]:
+    for pair in pairs or []:
+        if not all(pair.partition("=")):
+            raise InputError(f"--role {pair} is not ROLE=SEAT.", "For example: --role security=local.")
+    return dict(pair.split("=", 1) for pair in pairs or [])

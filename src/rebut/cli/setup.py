@@ -7,31 +7,46 @@ from typing import Annotated
 import typer
 
 from rebut.cli.command import Json, is_interactive, print_json
-from rebut.cli.flags import Many
+from rebut.cli.flags import Many, seated_roles
+from rebut.core.config import load_personal, load_stored
 from rebut.core.errors import InputError
 
 _LOCAL = "the embedded model: free and private, but small, so only for trying Rebut out"
+_DUTIES = {"reviewer": "review plans, as another vendor", "validator": "scan each final plan"}
 
 
 def init(
     models: Annotated[Many, typer.Option("--model", metavar="SEAT", help="Repeatable.")] = None,
     judges: Annotated[Many, typer.Option("--judge", metavar="SEAT", help="Repeatable.")] = None,
+    roles: Annotated[Many, typer.Option("--role", metavar="ROLE=SEAT", help="Repeatable.")] = None,
     user: Annotated[bool, typer.Option("--user", help="For all your projects, not in rebut.toml.")] = False,
 ) -> None:
     """Choose the seats, and save them."""
     from rebut.api import setup
+    from rebut.seats.offers import proposed_roles
 
-    if not models and not is_interactive():
+    asking = not (models or judges or roles)
+    if asking and not is_interactive():
         found = "; ".join(f"--model {seat} ({why})" for seat, why in offers().items())
         raise InputError("With no terminal to ask at, name the seats.", f"For example: {found}.")
-    path = setup.init(models or choose_seats(), judges or [], for_user=user)
+    chosen = choose_seats() if asking else models or []
+    path = setup.init(chosen, judges or [], roles=seated_roles(roles), for_user=user)
     print(f"Saved to {path}. `rebut doctor` tries the seats.")
+    for role, seat in proposed_roles(load_personal() if user else load_stored(path.parent)).items():
+        if not asking:
+            print(f"To have {seat} {_DUTIES[role]}: rebut init{' --user' * user} --role {role}={seat}")
+        elif typer.confirm(f"Have {seat} {_DUTIES[role]}?", err=True):
+            setup.init(roles={role: seat}, for_user=user)
+            chosen.append(seat)
+    agents = [seat for seat in dict.fromkeys(chosen) if seat.startswith("cli:")]
+    if asking and agents and typer.confirm("Try each coding agent now, with one small call?", default=True, err=True):
+        doctor(agents)
 
 
 def offers() -> dict[str, str]:
-    from rebut.seats.providers import keys_found
+    from rebut.seats.offers import seats_found
 
-    return {seat: f"{variable} is set" for variable, seat in keys_found().items()} | {"local": _LOCAL}
+    return seats_found() | {"local": _LOCAL}
 
 
 def choose_seats() -> list[str]:

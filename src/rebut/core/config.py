@@ -69,6 +69,11 @@ def load_stored(root: Path) -> Settings:
     return validated(merged(read_layer(user_file()), read_layer(root / PROJECT_FILE)), "the combined settings")
 
 
+def load_personal() -> Settings:
+    """What the user chose, with nothing from a project."""
+    return validated(merged(read_layer(user_file()), _from_environment()), "the combined settings")
+
+
 def is_trusted(root: Path, above: Layer) -> bool:
     project = read_layer(root / PROJECT_FILE)
     return not _needing_trust(project, above) or _trust_marker(root, project).exists()
@@ -97,6 +102,7 @@ def _needing_trust(project: Layer, above: Layer) -> list[str]:
         if seat not in ("local", "host", *above.get("models", ())) and seat.partition(":")[0] not in providers
     ]
     for seat, options in settings.seats.items():
+        risky += [f"the command that starts {seat}"] * bool(options.command)
         risky += [f"the key {options.api_key_env} for {seat}"] * bool(options.api_key_env)
         risky += [f"the price of {seat}"] * (options.input_price is not None)
     return risky

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rebut.core.errors import StorageError
@@ -29,14 +29,28 @@ def replacing(path: Path) -> Iterator[Path]:
     with storing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
+            if path.exists():
+                # What is private stays so while it is being written.
+                scratch.touch(0o600)
             yield scratch
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
             if path.exists():
                 scratch.chmod(path.stat().st_mode)
             scratch.replace(path)
+            _sync_folder(path.parent)
         finally:
             scratch.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    # Windows and some network file systems cannot.
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_atomically(path: Path, text: str) -> None:

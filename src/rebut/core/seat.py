@@ -49,6 +49,8 @@ class Request(Record):
     tools: list[Tool] = Field(default=[])
     may_use_tools: bool = True
     """False once the tool turns are used up. The tools stay listed because earlier messages name them."""
+    folder: str = Field(default="", exclude=True)
+    """A read-only copy of the project, for a seat with the trait `files`. Empty when the turn needs none."""
 
     @property
     def prompt(self) -> str:
@@ -81,6 +83,8 @@ class Traits:
     """A small model is given short prompts and asked for short replies."""
     concurrency: int | None = None
     """Calls at once to this seat's provider; None takes the limit from settings."""
+    files: bool = False
+    """It has tools of its own, so it is given the request's `folder` in place of Rebut's tools."""
 
 
 class Seat(ABC):

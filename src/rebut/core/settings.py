@@ -74,6 +74,8 @@ class SeatOptions(Section):
     small: bool | None = None
     concurrency: Count | None = None
     api_key_env: str | None = None
+    command: Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)] | None = None
+    """What starts an `acp:` agent or, for a `cli:` seat, stands for its program."""
     input_price: Dollars | None = None
     output_price: Dollars | None = None
 

@@ -20,10 +20,12 @@ from rebut.engine.log import Log, Parked
 from rebut.engine.papers import Papers
 from rebut.engine.recall import recall
 from rebut.engine.shape import ReplyT, Shape
+from rebut.engine.speaker import ProjectAccess
 from rebut.engine.turn import Turn
 from rebut.engine.waves import Enough, Recovery, Wave, at_least, hold_wave
 from rebut.journal.store import now
 from rebut.workspace.evidence import check_quote
+from rebut.workspace.export import Exports
 from rebut.workspace.material import Material, gather_material
 from rebut.workspace.snapshot import Pin, Snapshot, Snapshots
 from rebut.workspace.sources import Sources
@@ -46,8 +48,10 @@ class Run:
         self._log, self._bench, self._sources, self._protocols = log, bench, sources, protocols
         self._caller = Caller(log, bench, limits)
         self._snapshots = Snapshots(log.journal.root)
+        self._exports = Exports()
 
     def close(self) -> None:
+        self._exports.remove()
         self._snapshots.close()
 
     def within(self, name: str, *, by_agent: bool = False) -> "Run":
@@ -87,9 +91,8 @@ class Run:
     ) -> Wave[ReplyT]:
         """Takes turns in parallel. Without `enough` answers the user is told the `impact` and given four options."""
         enough = at_least(enough) if isinstance(enough, int) else enough
-        return await hold_wave(
-            self._caller, self._use_tool, self._scope, name, turns, enough, impact, not past_deadline
-        )
+        project = ProjectAccess(self._use_tool, self._export)
+        return await hold_wave(self._caller, project, self._scope, name, turns, enough, impact, not past_deadline)
 
     async def ask_user(
         self,
@@ -159,6 +162,9 @@ class Run:
     async def _use_tool(self, name: str, call: ToolCall) -> str:
         name = name.removeprefix(self._scope)
         return await self.read(name, [call.name, call.arguments], str, lambda files: use_tool(files, call))
+
+    async def _export(self) -> str:
+        return str(await asyncio.to_thread(self._exports.folder_of, self._snapshots, await self.pin()))
 
     async def now(self, name: str) -> str:
         return await self.step(name, None, str, now)

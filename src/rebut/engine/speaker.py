@@ -32,7 +32,14 @@ TOOL_CALLS_PER_TURN = 6
 BACKOFF_SECONDS = 1.0
 
 Ending = CallReplied | CallFailed
-UseTool = Callable[[str, ToolCall], Awaitable[str]]
+
+
+@dataclass(frozen=True)
+class ProjectAccess:
+    """The two ways in which a seat reads the snapshot."""
+
+    use_tool: Callable[[str, ToolCall], Awaitable[str]]
+    export: Callable[[], Awaitable[str]]
 
 
 class Heard(Record):
@@ -48,7 +55,7 @@ class Heard(Record):
 @dataclass
 class Speaker:
     caller: Caller
-    use_tool: UseTool
+    project: ProjectAccess
     turn: Turn[Any]
     step: str
     note: str = ""
@@ -174,7 +181,7 @@ class Speaker:
             for position, asked in enumerate(call.reply.tool_calls, 1):
                 result = "Error: too many calls at once."
                 if position <= TOOL_CALLS_PER_TURN:
-                    result = await self.use_tool(f"{self.step}/tool-{number}.{position}", asked)
+                    result = await self.project.use_tool(f"{self.step}/tool-{number}.{position}", asked)
                 room -= estimate_tokens(result)
                 messages.append(
                     Message(role="tool", text=result if room > 0 else "Error: no room left.", answers=asked)
@@ -190,7 +197,8 @@ class Speaker:
             messages=messages,
             reply_schema=schema,
             max_output_tokens=min(reply_room(traits) * 2**cut_off, max(reply_room(traits), traits.window // 2)),
-            tools=READ_TOOLS if composed.tools else [],
+            tools=READ_TOOLS if composed.tools and not traits.files else [],
+            folder=await self.project.export() if composed.tools and traits.files else "",
             may_use_tools=len(explored) < TOOL_TURNS and room > 0,
         )
 

@@ -12,7 +12,7 @@ from rebut.core.results import Absence, Pending
 from rebut.engine.caller import Caller
 from rebut.engine.log import Parked
 from rebut.engine.shape import ReplyT, Shape
-from rebut.engine.speaker import Heard, Speaker, UseTool
+from rebut.engine.speaker import Heard, ProjectAccess, Speaker
 from rebut.engine.turn import Turn
 from rebut.render.templates import render
 
@@ -74,7 +74,7 @@ async def together(branches: Iterable[Awaitable[T]]) -> list[T]:
 
 async def hold_wave(
     caller: Caller,
-    use_tool: UseTool,
+    project: ProjectAccess,
     scope: str,
     name: str,
     turns: Sequence[Turn[ReplyT]],
@@ -89,7 +89,7 @@ async def hold_wave(
         retry = f"/retry-{attempt}" if attempt else ""
         due = [turn for turn in turns if turn.step not in _answered(heard)]
         inputs = {turn.step: turn.inputs for turn in due}
-        speakers = [Speaker(caller, use_tool, turn, scope + turn.step + retry, note, bounded) for turn in due]
+        speakers = [Speaker(caller, project, turn, scope + turn.step + retry, note, bounded) for turn in due]
         heard |= await caller.log.step(scope + name + retry, inputs, dict[str, Heard], partial(_hear, speakers))
         for speaker in speakers if caller.log.auditing else []:
             speaker.vouch_for(heard[speaker.turn.step])

@@ -17,6 +17,8 @@ SeatFactory = Callable[[str, SeatOptions], Seat]
 _BUILT_IN = {
     **dict.fromkeys(PROVIDERS, "rebut.seats.providers:ProviderSeat"),
     "compat": "rebut.seats.compat:CompatSeat",
+    "cli": "rebut.seats.agents.cli:CliSeat",
+    "acp": "rebut.seats.agents.acp:AcpSeat",
     "local": "rebut.seats.embedded.seat:EmbeddedSeat",
     HOST: "rebut.seats.host:HostSeat",
 }
@@ -46,7 +48,8 @@ def _factory(name: str) -> SeatFactory:
         if kind not in added.names:
             raise InputError(
                 f"There is no seat {mask(name)!r}.",
-                f"A seat is written PROVIDER:MODEL, local or host. {suggest(kind, [*_BUILT_IN, *added.names])}",
+                f"A seat is written PROVIDER:MODEL, cli:AGENT, local or host. "
+                f"{suggest(kind, [*_BUILT_IN, *added.names])}",
             )
         entry = added[kind]
     try:

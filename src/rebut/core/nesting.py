@@ -1,0 +1,36 @@
+"""Keeps a coding agent that fills a seat from calling Rebut, which could go on for ever."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from rebut.core.errors import InputError
+
+SEAT_VARIABLE = "REBUT_INSIDE_SEAT"
+SEAT_FOLDER = "rebut-seat-"
+SUPERVISOR = "rebut.seats.agents.supervisor"
+
+
+def refuse_inside_seat() -> None:
+    """Hosts drop variables, and sandboxes hide other processes, so any one of three signs is enough."""
+    if os.environ.get(SEAT_VARIABLE) or _in_seat_folder() or _under_supervisor():
+        raise InputError(
+            "You are filling a seat in a Rebut run, and a seat cannot call Rebut.", "Answer the turn yourself."
+        )
+
+
+def _in_seat_folder() -> bool:
+    with suppress(OSError):
+        return any(part.startswith(SEAT_FOLDER) for part in Path.cwd().parts)
+    return False
+
+
+def _under_supervisor() -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        for parent in psutil.Process().parents():
+            with suppress(psutil.Error):
+                if parent.cmdline()[1:4] == ["-P", "-m", SUPERVISOR]:
+                    return True
+    return False

@@ -1,0 +1,1 @@
+"""Puts Rebut's skills and MCP server into coding agents, and takes them out again."""

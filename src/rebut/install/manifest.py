@@ -1,0 +1,96 @@
+"""The record of what is Rebut's among a host's files. Every later release must be able to read it."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field
+
+from rebut.core.config import user_folder
+from rebut.core.errors import InputError
+from rebut.core.files import replacing
+from rebut.core.records import Record
+from rebut.core.text import one_line, read_text
+
+VERSION = 1
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+class Undo(Record):
+    """Turns a settings file back into what it was. It holds only the difference, since such files hold secrets."""
+
+    after: str
+    existed: bool
+    start: int
+    length: int
+    replaced: str
+
+    @classmethod
+    def between(cls, before: bytes | None, after: bytes) -> Self:
+        old = before or b""
+        start = len(os.path.commonprefix([old, after]))  # noqa: RUF071
+        end = len(os.path.commonprefix([old[start:][::-1], after[start:][::-1]]))  # noqa: RUF071
+        return cls(
+            after=checksum(after),
+            existed=before is not None,
+            start=start,
+            length=len(after) - start - end,
+            replaced=old[start : len(old) - end].hex(),
+        )
+
+    def fits(self, data: bytes | None) -> bool:
+        return data is not None and checksum(data) == self.after
+
+    def applied(self, data: bytes) -> bytes | None:
+        restored = data[: self.start] + bytes.fromhex(self.replaced) + data[self.start + self.length :]
+        return restored if self.existed else None
+
+
+class Installed(Record):
+    host: str
+    project: str = ""
+    """Empty for the user's own install."""
+    release: str = ""
+    skills: dict[str, list[str]] = Field(default={})
+    """For each file, the checksums of what Rebut has written to it. Anything else is the user's edit."""
+    settings: str
+    starts: list[dict[str, Any]] = Field(default=[])
+    """The commands that Rebut has registered. An entry with another is the user's."""
+    undo: Undo | None = None
+    folders: list[str] = Field(default=[])
+    """Those that Rebut made."""
+
+
+class _Manifest(Record):
+    version: int
+    installs: list[Installed]
+
+
+def manifest_file() -> Path:
+    return user_folder() / "installs.json"
+
+
+def load_installs() -> list[Installed]:
+    if not (path := manifest_file()).exists():
+        return []
+    try:
+        stored = json.loads(read_text(path, 20_000_000))
+        if stored["version"] > VERSION:
+            raise InputError(f"{path} was written by a later Rebut.", "Upgrade Rebut.")
+        return _Manifest.model_validate(stored).installs
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise InputError(
+            f"{path} is damaged: {one_line(str(error), 120)}.",
+            "Delete it and install again; files that are as Rebut wrote them are recognised.",
+        ) from None
+
+
+def save_installs(installs: list[Installed]) -> None:
+    with replacing(manifest_file()) as scratch:
+        scratch.touch(0o600)
+        scratch.write_text(json.dumps(_Manifest(version=VERSION, installs=installs).model_dump(), indent=1), "utf-8")

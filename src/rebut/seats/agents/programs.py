@@ -1,0 +1,183 @@
+"""Each coding agent's command, as data: how to run it for one turn, read-only, with its hooks and servers off."""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from rebut.core import jsonc
+from rebut.core.seat import Reply
+from rebut.core.settings import merged
+from rebut.seats.agents import outputs
+from rebut.seats.agents.process import Exited, find_program
+
+_OPENCODE_AGENT = "rebut-seat"
+
+
+@dataclass(frozen=True)
+class Program:
+    """In an argument, {scratch} is the call's own folder, and {} is the model, the schema or a server's name."""
+
+    title: str
+    executables: tuple[str, ...]
+    install: str
+    login: str
+    parse: Callable[[Exited, Path], Reply] = outputs.result_object
+    headless: tuple[str, ...] = ()
+    confined: tuple[str, ...] = ()
+    """Given both headless and over ACP."""
+    acp: tuple[str, ...] = ()
+    with_files: tuple[str, ...] = ()
+    without_files: tuple[str, ...] = ()
+    model: tuple[str, ...] = ("--model={}",)
+    schema: tuple[str, ...] = ()
+    schema_as: Literal["argument", "file", "prompt"] = "prompt"
+    expands_mentions: bool = False
+    list_servers: tuple[str, ...] = ()
+    """For an agent whose user's MCP servers can only be turned off by name."""
+    server_names: Callable[[Any], list[str]] = list
+    server_off: tuple[str, ...] = ()
+    variables: Callable[[list[str]], dict[str, str]] = lambda _: {}
+    """Given the names of those servers."""
+    files: dict[str, str] = field(default_factory=dict)
+    """Written to the call's folder."""
+
+    @property
+    def path(self) -> str | None:
+        return next(filter(None, map(find_program, self.executables)), None)
+
+
+def _opencode_variables(servers: list[str]) -> dict[str, str]:
+    # Its own `plan` agent can write.
+    agent = {"mode": "primary", "permission": {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"}}
+    settings: dict[str, Any] = {
+        "agent": {_OPENCODE_AGENT: agent, "title": {"disable": True}},
+        "default_agent": _OPENCODE_AGENT,
+        "mcp": {name: {"enabled": False} for name in servers},
+        "share": "disabled",
+        "lsp": False,
+        "snapshot": False,
+    }
+    with suppress(ValueError, TypeError):
+        settings = merged(jsonc.loads(os.environ.get("OPENCODE_CONFIG_CONTENT", "")), settings)
+    return {
+        "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
+        "OPENCODE_DB": ":memory:",
+        "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    }
+
+
+# Its own plan mode lets a headless run approve its way out.
+_GEMINI_POLICY = """\
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 900
+
+[[rule]]
+toolName = ["read_file", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 950
+"""
+
+# As settings, because `--disable` fails on a name that the installed version does not know.
+_CODEX_SETTINGS = (
+    *(f"features.{name}=false" for name in ("hooks", "plugins", "apps", "multi_agent", "unbounded_connection_retries")),
+    *(f"features.{name}=false" for name in ("browser_use", "computer_use", "image_generation", "goals", "memories")),
+    *("agents.enabled=false", "approval_policy=never", "web_search=disabled", "notify=[]"),
+    *("project_doc_max_bytes=0", "skills.include_instructions=false"),
+)
+
+PROGRAMS = {
+    "claude": Program(
+        title="Claude Code",
+        executables=("claude",),
+        install="npm install -g @anthropic-ai/claude-code",
+        login="Run `claude`, then /login.",
+        parse=outputs.claude,
+        headless=("-p", "--output-format=json", "--no-session-persistence"),
+        confined=("--safe-mode", "--restricted", "--strict-mcp-config", "--permission-mode=dontAsk"),
+        with_files=("--tools=Read,Grep,Glob",),
+        without_files=("--tools=",),
+        schema=("--json-schema={}",),
+        # A .cmd file would hand the schema's text to the shell.
+        schema_as="prompt" if os.name == "nt" else "argument",
+        # Left to itself it retries a refused login for three minutes.
+        variables=lambda _: {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_MAX_RETRIES": "0"},
+    ),
+    "codex": Program(
+        title="Codex",
+        executables=("codex",),
+        install="npm install -g @openai/codex",
+        login="Run `codex login`.",
+        parse=outputs.codex,
+        headless=("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"),
+        confined=("--sandbox=read-only", *(f"--config={setting}" for setting in _CODEX_SETTINGS)),
+        without_files=("--config=features.shell_tool=false",),
+        schema=("--output-schema={}",),
+        schema_as="file",
+        # `--ignore-user-config` would drop the user's model provider along with their servers.
+        list_servers=("mcp", "list", "--json", "--config=features.plugins=false"),
+        server_names=lambda listed: [server["name"] for server in listed],
+        server_off=("--config=mcp_servers.{}.enabled=false",),
+    ),
+    "gemini": Program(
+        title="Gemini CLI",
+        executables=("gemini",),
+        install="npm install -g @google/gemini-cli",
+        login="Run `gemini` and sign in, or set GEMINI_API_KEY.",
+        parse=outputs.gemini,
+        headless=("--output-format=json",),
+        acp=("--acp",),
+        confined=(
+            *("--skip-trust", "--extensions=none", "--allowed-mcp-server-names=__none__"),
+            *("--approval-mode=default", "--policy={scratch}/policy.toml"),
+        ),
+        expands_mentions=True,
+        files={"policy.toml": _GEMINI_POLICY},
+    ),
+    "copilot": Program(
+        title="Copilot CLI",
+        executables=("copilot",),
+        install="npm install -g @github/copilot",
+        login="Run `copilot login`.",
+        parse=outputs.copilot,
+        headless=("--output-format=json", f"--usage-output-file={{scratch}}/{outputs.USAGE_FILE}"),
+        acp=("--acp",),
+        confined=(
+            *("--available-tools=view,grep,glob", "--deny-tool=write", "--deny-tool=shell", "--disallow-temp-dir"),
+            *("--no-ask-user", "--no-custom-instructions", "--disable-builtin-mcps", "--no-auto-update"),
+        ),
+        list_servers=("mcp", "list", "--json"),
+        server_names=lambda listed: list(listed["mcpServers"]),
+        server_off=("--disable-mcp-server={}",),
+    ),
+    "opencode": Program(
+        title="OpenCode",
+        executables=("opencode",),
+        install="npm install -g opencode-ai",
+        login="Run `opencode auth login`.",
+        parse=outputs.opencode,
+        headless=("run", "--format=json", f"--agent={_OPENCODE_AGENT}", "--title=Rebut"),
+        acp=("acp",),
+        confined=("--pure",),
+        list_servers=("debug", "config", "--pure"),
+        server_names=lambda listed: list(listed.get("mcp", {})),
+        variables=_opencode_variables,
+    ),
+    "cursor": Program(
+        title="Cursor",
+        executables=("cursor-agent", "agent"),
+        install="see https://cursor.com/cli",
+        login="Run `agent login`.",
+        parse=outputs.result_object,
+        headless=("-p", "--output-format", "json", "--mode", "ask", "--trust"),
+        acp=("acp",),
+        model=("--model", "{}"),
+        expands_mentions=True,
+    ),
+}

@@ -1,0 +1,245 @@
+"""Coding agents' seats, with stand-ins for the agents."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from projects import eventually, run, run_json, spawn, write
+
+import rebut
+from rebut.core.config import user_file
+from rebut.core.nesting import SEAT_VARIABLE
+from rebut.core.seat import Message
+from rebut.seats.agents import outputs
+from rebut.seats.agents.process import Exited
+from rebut.seats.registry import build_seat
+from scripts import DEBATE
+
+FAKE = Path(__file__).parent / "fake_agent.py"
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+@pytest.fixture
+def notes(tmp_path):
+    (tmp_path / "notes").mkdir()
+    return tmp_path / "notes"
+
+
+@pytest.fixture
+def fake(notes):
+    def seat(behaviour, *more, name="cli:cursor"):
+        command = [sys.executable, str(FAKE), behaviour, str(notes), *more]
+        write(user_file().parent, {user_file().name: f'[seats."{name}"]\ncommand = {json.dumps(command)}\n'})
+        return build_seat(name, rebut.SeatOptions(command=command))
+
+    return seat
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch, notes):
+    def install(*names):
+        script = f'#!/bin/sh\nexec "{sys.executable}" "{FAKE}" answer "{notes}" "$@"\n'
+        for name in names:
+            write(
+                tmp_path, {f"bin/{name}": script, f"bin/{name}.cmd": f'@"{sys.executable}" "{FAKE}" answer "{notes}"'}
+            )
+            (tmp_path / "bin" / name).chmod(0o755)
+        monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path / "bin"), os.environ["PATH"]]))
+
+    return install
+
+
+def request(text="Hello"):
+    messages = [Message(role="user", text=text)]
+    return rebut.Request(step="s", role="r", system="/clear", messages=messages, reply_schema={}, max_output_tokens=9)
+
+
+def noted(notes, start):
+    return [json.loads(file.read_text()) for file in notes.glob(f"{start}*.json")]
+
+
+def all_ended(notes):
+    def alive(pid):
+        try:
+            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    pids = [pid for each in noted(notes, "pids") for pid in each]
+    return len(pids) >= 3 and not any(map(alive, pids))
+
+
+async def test_the_prompt_goes_on_standard_input_and_stays_text(fake, notes):
+    reply = await fake("quote", name="cli:cursor:sonnet").reply(request("See @shop/cache.py"))
+
+    (call,) = noted(notes, "call")
+    assert call["prompt"].startswith("Instructions") and r"See \@shop/cache.py" in call["prompt"]
+    assert " ".join(call["arguments"]) == "-p --output-format json --mode ask --trust --model sonnet"
+    assert json.loads(reply.text) == {"mail": "a@b", "raw": "c@d"}
+    assert reply.input_tokens > 0 and "estimated" in reply.notices[0]
+
+
+def test_an_agent_sees_the_snapshot_without_what_it_would_obey_or_should_not_read(fake, notes, folder):
+    write(folder, {".cursor/hooks.json": "{}", ".mcp.json": "{}", "opencode.json": "{}", ".env": "KEY=1"})
+    fake("answer")
+
+    run(*DEBATE, "--model", "cli:cursor", "--max-calls", "3")
+
+    assert {tuple(call["files"]) for call in noted(notes, "call")} == {("README.md", "shop/cache.py", "shop/mail.py")}
+
+
+@pytest.mark.parametrize(
+    ("said", "meaning", "fault"),
+    [
+        ("Error: Authentication required", "Cursor is not logged in", "fatal"),
+        ("429 Too Many Requests", "Cursor is rate-limited", "transient"),
+        (
+            "You've hit your usage limit. Resets at 5pm",
+            "allowance is used up (You've hit your usage limit. Resets",
+            "fatal",
+        ),
+        ("error: unknown option '--trust'", "lacks something that Rebut needs", "fatal"),
+        ("Prompt is too long", "too long", "too_long"),
+        ("503 overloaded", "Cursor failed", "transient"),
+        ("Segmentation fault", "Cursor failed (Segmentation fault)", "rejected"),
+    ],
+)
+async def test_each_failure_has_its_own_message(fake, said, meaning, fault):
+    with pytest.raises(rebut.SeatError) as raised:
+        await fake("fail", said).reply(request())
+
+    assert meaning in str(raised.value) and raised.value.fault == fault
+
+
+@pytest.mark.parametrize(
+    ("seat", "message"),
+    [
+        ("cli:claude", "Claude Code is not installed"),
+        ("acp:gemini", "npm install -g @google/gemini-cli"),
+        ("cli:codx", "Did you mean 'codex'"),
+        ("cli", "no coding agent"),
+        ("cli:codex:--yolo", "is not a model's name"),
+        ("acp:goose", 'under [seats."acp:goose"]'),
+    ],
+)
+async def test_a_seat_that_cannot_work_is_refused_before_the_run(seat, message):
+    with pytest.raises(rebut.InputError) as raised:
+        await rebut.debate("Which?", models=seat)
+
+    assert message in str(raised.value) and await rebut.runs() == []
+
+
+def test_a_program_in_the_project_is_never_taken_for_the_agent(folder, monkeypatch):
+    write(folder, {"claude": "#!/bin/sh\n"})
+    (folder / "claude").chmod(0o755)
+    monkeypatch.setenv("PATH", os.pathsep.join([".", os.environ["PATH"]]))
+
+    assert "not installed" in run(*DEBATE, "--model", "cli:claude").err
+
+
+async def test_a_project_cannot_name_a_command_without_trust(folder):
+    write(folder, {"rebut.toml": '[seats."cli:claude"]\ncommand = ["git"]\n'})
+
+    with pytest.raises(rebut.InputError, match="the command that starts cli:claude"):
+        await rebut.debate("Which?", models="cli:claude")
+
+
+def test_codex_abstains_when_its_sandbox_let_it_read_nothing(tmp_path):
+    def printed(output):
+        items = [
+            {"type": "command_execution", "exit_code": 1, "aggregated_output": output},
+            {"type": "agent_message", "text": "{}"},
+        ]
+        events = [*({"type": "item.completed", "item": item} for item in items), {"type": "turn.completed"}]
+        return Exited(0, "\n".join(map(json.dumps, events)), "")
+
+    assert outputs.codex(printed("cat: a.py: No such file"), tmp_path).text == "{}"
+    with pytest.raises(outputs.Failed, match="could read nothing"):
+        outputs.codex(printed("bwrap: No permissions to create a new namespace"), tmp_path)
+
+
+async def test_what_an_agent_leaves_running_ends_with_its_turn(fake, notes):
+    await fake("litter").reply(request())
+
+    assert all_ended(notes)
+
+
+def test_a_timeout_ends_the_whole_tree(fake, notes):
+    fake("hang")
+
+    result = run_json(*DEBATE, "--model", "host", "--role", "dev=cli:cursor", "--timeout", "8", code=3)
+
+    assert result["status"] == "waiting" and all_ended(notes)
+
+
+@pytest.mark.parametrize("stop", ["cancel", "terminate", "kill"])
+def test_stopping_the_run_ends_the_whole_tree(fake, notes, stop):
+    fake("hang")
+    process = spawn(*DEBATE, "--model", "cli:cursor")
+    eventually(lambda: len(noted(notes, "pids")) == 3)
+
+    run("cancel", "last") if stop == "cancel" else getattr(process, stop)()
+    process.communicate()
+
+    assert eventually(lambda: all_ended(notes))
+
+
+async def test_a_seat_cannot_call_rebut_even_with_its_variables_and_folder_gone(fake, notes):
+    await fake("recurse").reply(request())
+
+    ((code, said),) = noted(notes, "recursed")
+    assert code == 2 and "a seat cannot call Rebut" in said
+
+
+@pytest.mark.parametrize(
+    "command", [DEBATE, ["doctor"], ["init", "--model", "host"], ["install", "--all"], ["note", "x"]]
+)
+def test_the_variable_or_the_folder_alone_is_enough(command, tmp_path):
+    (inside := tmp_path / "rebut-seat-abc").mkdir()
+
+    assert "cannot call Rebut" in run(*command, env={SEAT_VARIABLE: "1"}).err
+    assert "cannot call Rebut" in run(*command, cwd=inside).err
+
+
+async def test_an_acp_agent_may_only_read_inside_its_folder(fake, notes):
+    reply = await fake("acp", name="acp:mine").reply(request())
+
+    assert (reply.text, reply.input_tokens, reply.output_tokens, reply.cost_usd) == ('{"status": "ready"}', 30, 7, 0.25)
+    assert noted(notes, "permissions") == [["allow_once", "reject_once", "reject_once", "reject_once"]]
+    assert not (notes / "written").exists()
+
+
+@pytest.mark.parametrize(("behaviour", "message"), [("acp-logged-out", "not logged in"), ("acp-crash", "It fell over")])
+def test_an_acp_agent_that_fails(fake, behaviour, message):
+    fake(behaviour, name="acp:mine")
+
+    done = run("doctor", "--model", "acp:mine", "--json")
+
+    assert message in done.out and "Traceback" not in done.err
+
+
+def test_doctor_tries_the_agents_it_finds_only_until_seats_are_chosen(installed, notes):
+    installed("claude", "cursor-agent")
+
+    before = {check["name"]: check["detail"] for check in run_json("doctor", code=1)["checks"]}
+    run("init", "--model", "cli:claude")
+    after = {check["name"]: check["detail"] for check in run_json("doctor")["checks"]}
+
+    assert all("answered" in detail for detail in (before["cli:claude"], before["cli:cursor"], after["cli:claude"]))
+    assert "no seat" in after["cli:cursor"] and len(noted(notes, "call")) == 3
+
+
+def test_init_and_install_propose_another_vendor_and_copilot(installed, folder):
+    installed("claude", "copilot", "codex")
+
+    assert "--model cli:codex (Codex is installed)" in run("init").err
+    proposed = run("init", "--model", "cli:claude").out
+    assert "--role reviewer=cli:codex" in proposed and "--role validator=cli:copilot" in proposed
+    assert "reviewer" not in run("init", "--role", "reviewer=cli:codex").out
+    assert (folder / "rebut.toml").read_text() == 'models = ["cli:claude"]\n\n[roles]\nreviewer = "cli:codex"\n'
+    assert "--role" not in run("init", "--user", "--model", "local").out
+    assert "reviewer=cli:claude" in run_json("install", "codex")["advice"][-1]
