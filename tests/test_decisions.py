@@ -118,3 +118,9 @@ async def test_other_peoples_records_are_read_and_amended_in_their_own_layout(fo
     assert amended.status == "superseded by 0003" and amended.outcome.endswith("It was slow.")
     assert (folder / amended.path).read_text("utf-8").startswith("# T")
     assert len(json.loads(run("decisions", "--json", "list").out)["decisions"]) == 2
+
+
+async def test_a_heading_typed_with_a_no_break_space(folder):
+    write(folder, {"docs/adr/0001-x.md": "#\xa0Use SQLite\n\n##\xa0Status\n\nAccepted\n"})
+
+    assert [(each.title, each.status) for each in await rebut.decisions()] == [("Use SQLite", "accepted")]

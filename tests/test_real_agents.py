@@ -100,9 +100,9 @@ def test_a_refused_login_is_named(agent, server):
     assert done.returncode == 1 and re.search(r"not\s+logged\s+in", done.out)
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize("agent", AGENTS)
 def test_a_rate_limit_is_named(agent, server):
-    server.answer = lambda _: Failure(429, "Slow down")
+    server.answer = lambda _: Failure(429, "Rate limit reached")
 
     assert "rate-limited" in run("doctor", "--model", f"cli:{agent}").out
 
@@ -118,6 +118,12 @@ def test_a_rate_limit_is_named(agent, server):
 def test_the_named_model_is_the_one_called(seat, model, server):
     assert run("doctor", "--model", seat).returncode == 0
     assert all(call.body.get("model") == model or f"/{model}:" in call.path for call in server.calls) and server.calls
+
+
+def test_with_no_login_at_all(monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+
+    assert "Claude Code is not logged in" in run_json("doctor", "--model", "cli:claude", code=1)["checks"][-1]["detail"]
 
 
 def test_copilot_validates_a_plan(server, project):

@@ -5,7 +5,7 @@ import re
 from rebut.core.errors import InputError
 
 # The limit is 10,000. No host says which tokenizer it counts with, so the count below errs high as well.
-PAGE_TOKENS = 9000
+PAGE_TOKENS = 8400
 
 _PIECES = re.compile(r"(?P<blob>[A-Za-z]{16,64})| ?[A-Z]?[a-z]{1,3}| {2,8}|.", re.DOTALL)
 

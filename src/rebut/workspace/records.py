@@ -38,7 +38,7 @@ class Document:
 
     @property
     def title(self) -> str:
-        heading = re.search(r"^[#=] +(.+)|^(\S.*)\n=+$", self.body, re.MULTILINE)
+        heading = re.search(r"^[#=][ \t\xa0]+(.+)|^(\S.*)\n=+$", self.body, re.MULTILINE)
         title = str(self.fields.get("title") or (heading and (heading[1] or heading[2])) or Path(self.path).stem)
         return one_line(unescaped(re.sub(r"^(?:ADR[- ]?\d+[.:]?|\d+[.:]) *", "", title, flags=re.IGNORECASE)), 160)
 
@@ -80,8 +80,10 @@ class Document:
         return one_line(" ".join(map(str, parts)), 700) + turned_out
 
     def section(self, title: str) -> str:
-        heading = rf"^(?:[#=]{{2,3}} +{title}:? *$|{title}\n[-=~]+$)"
-        found = re.search(heading + r"(.*?)(?=^[#=]{1,3} |^[^\n]+\n[-=~]{3,}$|\Z)", self.body, re.I | re.M | re.S)
+        heading = rf"^(?:[#=]{{2,3}}[ \t\xa0]+{title}:? *$|{title}\n[-=~]+$)"
+        found = re.search(
+            heading + r"(.*?)(?=^[#=]{1,3}[ \t\xa0]|^[^\n]+\n[-=~]{3,}$|\Z)", self.body, re.I | re.M | re.S
+        )
         return found[1].strip() if found else ""
 
     def _labelled(self, label: str) -> str:

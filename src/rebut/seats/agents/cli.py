@@ -1,6 +1,7 @@
 """A seat filled by a coding agent's own command, run once for each turn."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from rebut.seats.agents.base import AgentSeat, filled, working_folder
 from rebut.seats.agents.outputs import Failed
 from rebut.seats.agents.process import run_to_end, scratch_folder
 from rebut.seats.agents.programs import PROGRAMS
+
+_FAILED_CALLS = 3
 
 
 class CliSeat(AgentSeat):
@@ -27,13 +30,21 @@ class CliSeat(AgentSeat):
         with scratch_folder() as scratch:
             command = self.command(program.headless, request, scratch) + self._schema(request, scratch)
             command += filled(program.model, self.model) if self.model else []
-            exited = await run_to_end(command, working_folder(request, scratch), self.variables, prompt)
+            exited = await run_to_end(command, working_folder(request, scratch), self.variables, prompt, self._watch)
             try:
                 return self.finished(program.parse(exited, scratch), prompt)
             except Failed as failed:
                 raise self.failure(str(failed), logged_out=failed.logged_out) from None
             except (LookupError, TypeError, AttributeError, ValueError) as error:
                 raise self.failure(f"its output has a form that Rebut does not know: {error!r}") from error
+
+    def _watch(self, printed: str) -> None:
+        """Left to retry, the agent would seem only to have timed out."""
+        failures = (
+            list(re.finditer(self.program.failed_call, printed, re.MULTILINE)) if self.program.failed_call else []
+        )
+        if len(failures) >= _FAILED_CALLS:
+            raise self.failure(" ".join(failures[-1].groups()).replace('\\"', '"'))
 
     def _schema(self, request: Request, scratch: Path) -> list[str]:
         if self.program.schema_as == "argument":

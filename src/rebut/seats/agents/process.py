@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,8 @@ from rebut.core.files import storing
 from rebut.core.nesting import SEAT_FOLDER, SEAT_VARIABLE, SUPERVISOR
 
 MAX_OUTPUT_BYTES = 50_000_000
+_TAIL_BYTES = 50_000
+_SILENCE_SECONDS = 1
 
 # Set by the agent that started Rebut, or by a git hook. They would lead a seat back to the project, or loosen it.
 _DROPPED = (
@@ -35,7 +37,7 @@ class Running:
 
     @property
     def stderr(self) -> str:
-        self._errors.seek(max(0, os.fstat(self._errors.fileno()).st_size - 50_000))
+        self._errors.seek(max(0, os.fstat(self._errors.fileno()).st_size - _TAIL_BYTES))
         return self._errors.read().decode(errors="replace")
 
 
@@ -102,14 +104,27 @@ async def _end(process: asyncio.subprocess.Process) -> None:
             await process.wait()
 
 
-async def run_to_end(command: Sequence[str], folder: Path, variables: dict[str, str], text: str = "") -> Exited:
-    """Standard input gets `text` and is then closed, since some agents wait on it for ever."""
+async def run_to_end(
+    command: Sequence[str],
+    folder: Path,
+    variables: dict[str, str],
+    text: str = "",
+    watch: Callable[[str], None] = lambda _: None,
+) -> Exited:
+    """Standard input gets `text` and is then closed, since some agents wait on it for ever.
+
+    When the agent falls silent, `watch` is shown the last that it printed, and may raise to end it.
+    """
     async with supervised(command, folder, variables) as running:
         running.stdin.write(text.encode("utf-8", "replace"))
         running.stdin.close()
         output = bytearray()
-        while chunk := await running.stdout.read(2**16):
-            output += chunk
+        while not running.stdout.at_eof():
+            try:
+                async with asyncio.timeout(_SILENCE_SECONDS):
+                    output += await running.stdout.read(2**16)
+            except TimeoutError:
+                watch(f"{output[-_TAIL_BYTES:].decode(errors='replace')}\n{running.stderr}")
             if len(output) > MAX_OUTPUT_BYTES:
                 raise SeatError(f"It printed more than {MAX_OUTPUT_BYTES:,} bytes.", fault="rejected")
         return Exited(await running.process.wait(), output.decode("utf-8-sig", "replace"), running.stderr)

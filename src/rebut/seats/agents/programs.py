@@ -36,6 +36,8 @@ class Program:
     schema: tuple[str, ...] = ()
     schema_as: Literal["argument", "file", "prompt"] = "prompt"
     expands_mentions: bool = False
+    failed_call: str = ""
+    """For an agent that retries for minutes: a pattern for a line about a failed call, with the reason in groups."""
     list_servers: tuple[str, ...] = ()
     """For an agent whose user's MCP servers can only be turned off by name."""
     server_names: Callable[[Any], list[str]] = list
@@ -152,6 +154,7 @@ PROGRAMS = {
             *("--available-tools=view,grep,glob", "--deny-tool=write", "--deny-tool=shell", "--disallow-temp-dir"),
             *("--no-ask-user", "--no-custom-instructions", "--disable-builtin-mcps", "--no-auto-update"),
         ),
+        failed_call=r'^\{"type":"model.call_failure".*?"statusCode":(\d+).*?"errorMessage":"((?:[^"\\]|\\.)*)',
         list_servers=("mcp", "list", "--json"),
         server_names=lambda listed: list(listed["mcpServers"]),
         server_off=("--disable-mcp-server={}",),
@@ -162,9 +165,17 @@ PROGRAMS = {
         install="npm install -g opencode-ai",
         login="Run `opencode auth login`.",
         parse=outputs.opencode,
-        headless=("run", "--format=json", f"--agent={_OPENCODE_AGENT}", "--title=Rebut"),
+        headless=(
+            "run",
+            "--format=json",
+            f"--agent={_OPENCODE_AGENT}",
+            "--title=Rebut",
+            "--print-logs",
+            "--log-level=ERROR",
+        ),
         acp=("acp",),
         confined=("--pure",),
+        failed_call=r'^timestamp=.* message="stream error" .* error.error="(.*)"',
         list_servers=("debug", "config", "--pure"),
         server_names=lambda listed: list(listed.get("mcp", {})),
         variables=_opencode_variables,
