@@ -89,6 +89,12 @@ if behaviour == "fail":
 if behaviour in ("hang", "litter"):
     hang()
     time.sleep(600 * (behaviour == "hang"))
+if behaviour == "stumble":
+    for attempt in range(3):
+        failure = {"type": "model.call_failure", "data": {"statusCode": 429, "errorMessage": "Later"}, "id": attempt}
+        for event in (failure, {"type": "assistant.message", "data": {"content": READY}, "id": attempt}):
+            print(json.dumps(event, separators=(",", ":")), flush=True)
+    time.sleep(2.5)
 if behaviour == "recurse":
     recurse()
 finish(r'{"mail": "a\\@b", "raw": "c\@d"}' if behaviour == "quote" else READY)

@@ -36,9 +36,9 @@ async def over_stdio(**more):
         yield calling(client)
 
 
-def kill_server():
+def server_process():
     (server,) = [child for child in psutil.Process().children() if child.cmdline()[-1:] == ["mcp"]]
-    server.kill()
+    return server
 
 
 async def status_of(call, tool, **arguments):

@@ -1,10 +1,13 @@
 """Coding agents' seats, with stand-ins for the agents."""
 
+import asyncio
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 
+import hosting
 import psutil
 import pytest
 from projects import eventually, run, run_json, spawn, write
@@ -104,7 +107,9 @@ def test_an_agent_sees_the_snapshot_without_what_it_would_obey_or_should_not_rea
         ),
         ("error: unknown option '--trust'", "lacks something that Rebut needs", "fatal"),
         ("Prompt is too long", "too long", "too_long"),
-        ("503 overloaded", "Cursor failed", "transient"),
+        ("Weekly limit reached", "allowance is used up", "fatal"),
+        ("403 This account has no access to that model", "does not have that model", "fatal"),
+        ("503 authentication service unavailable", "Cursor failed", "transient"),
         ("Segmentation fault", "Cursor failed (Segmentation fault)", "rejected"),
     ],
 )
@@ -243,3 +248,42 @@ def test_init_and_install_propose_another_vendor_and_copilot(installed, folder):
     assert (folder / "rebut.toml").read_text() == 'models = ["cli:claude"]\n\n[roles]\nreviewer = "cli:codex"\n'
     assert "--role" not in run("init", "--user", "--model", "local").out
     assert "reviewer=cli:claude" in run_json("install", "codex")["advice"][-1]
+
+
+async def test_an_agent_that_gets_over_its_failed_calls_is_left_to_finish(fake):
+    assert "ready" in (await fake("stumble", name="cli:copilot").reply(request())).text
+
+
+def test_a_key_that_would_be_billed_in_place_of_the_subscription_is_named(installed):
+    installed("claude")
+
+    assert "billed to ANTHROPIC_API_KEY" in run("doctor", "--json", env={"ANTHROPIC_API_KEY": "dummy"}).out
+    assert "billed" not in run("doctor", "--json").out
+    assert "Note: Codex is not installed" in run("init", "--model", "cli:codex").err
+
+
+async def test_an_old_folder_of_a_dead_process_is_swept(fake, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    dead, live, recent = (f"rebut-seat-{end}" for end in ("999999999-a", f"{os.getpid()}-b", "999999999-c"))
+    write(tmp_path, {f"{name}/a.py": "" for name in (dead, live, recent)})
+    for name in (dead, live):
+        os.utime(tmp_path / name, (0, 0))
+
+    await fake("answer").reply(request())
+
+    assert {path.name for path in tmp_path.glob("rebut-seat-*")} == {live, recent}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs signals")
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGINT", "SIGHUP"])
+async def test_a_signal_to_the_mcp_server_leaves_no_process_and_no_folder(fake, notes, tmp_path, monkeypatch, stop):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setenv("REBUT_MODEL", fake("hang").name)
+    async with hosting.over_stdio() as call:
+        starting = asyncio.ensure_future(call("start", **hosting.DEBATE))
+        await asyncio.to_thread(eventually, lambda: len(noted(notes, "pids")) == 3)
+        (server := hosting.server_process()).send_signal(getattr(signal, stop))
+        await asyncio.to_thread(eventually, lambda: not server.is_running())
+        await asyncio.gather(starting, return_exceptions=True)
+
+    assert all_ended(notes) and not list(tmp_path.glob("rebut-seat-*"))

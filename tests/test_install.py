@@ -215,3 +215,34 @@ def test_an_edit_to_json_changes_only_its_own_key(document, value, indent):
     assert jsonc.loads(added) == document | {"server": value} and added.count("// }") == text.count("// }")
     for key in (*document, "server"):
         assert jsonc.loads(jsonc.without(added, [key])).keys() == {*document, "server"} - {key}
+
+
+def test_a_moved_project_is_still_cleaned_up(folder):
+    install("claude", project=folder)
+    os.chdir(folder.parent)
+    moved = folder.rename(folder.with_name("moved"))
+
+    assert "is gone" in installer.survey()[0].installed[0]
+    assert uninstall("claude", project=moved).count("removed") == 4
+    assert "rebut" not in (moved / ".mcp.json").read_text() and installer.survey()[0].installed == []
+
+
+def test_a_read_only_file_is_left_alone():
+    write(Path.home(), {".cursor/mcp.json": "{}"})
+    Path(".cursor/mcp.json").chmod(0o444)
+
+    assert "is read-only" in run("install", "cursor").err and tree(Path(".cursor")) == {"mcp.json": b"{}"}
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_codex_is_given_each_keys_address_and_an_upgrade_keeps_the_users_list(monkeypatch, edited):
+    with monkeypatch.context() as earlier:
+        earlier.setitem(HOSTS["codex"].extras, "env_vars", ["OLD"])
+        install("codex")
+    settings = Path(".codex/config.toml")
+    settings.write_text(settings.read_text().replace("OLD", "MINE" if edited else "OLD"))
+
+    install("codex")
+
+    names = tomllib.loads(settings.read_text())["mcp_servers"]["rebut"]["env_vars"]
+    assert names == ["MINE"] if edited else {"OPENAI_API_KEY", "OPENAI_BASE_URL", "REBUT_MAX_COST"} <= set(names)

@@ -7,15 +7,16 @@ import threading
 
 import httpx2
 import pytest
-from hosting import DEBATE, PLAN, Refused, calling, drive, kill_server, over_stdio, reply_to, status_of
+from hosting import DEBATE, PLAN, Refused, calling, drive, over_stdio, reply_to, server_process, status_of
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from projects import eventually, run, spawn, write
-from servers import by_schema
+from servers import Failure, by_schema
 
 import rebut
+from rebut.api.setup import init
 from rebut.core.nesting import SEAT_VARIABLE
 from rebut.mcp import jobs, pages
 from rebut.mcp.server import _call, build_server, tool_list
@@ -41,7 +42,7 @@ async def call():
 async def test_a_whole_run_through_the_host_seat_with_the_server_killed_midway(start, mode, project):
     async with over_stdio(mode=mode) as call:
         midway = await drive(call, await status_of(call, "start", **start), turns=2)
-        kill_server()
+        server_process().kill()
     async with over_stdio(mode=mode) as call:
         end = await drive(call, await status_of(call, "poll", run=midway["run"]))
         record = await call("read", run=end["run"])
@@ -60,7 +61,7 @@ async def test_a_run_killed_during_a_call_is_resumed_by_the_next_poll(server, mo
     async with over_stdio() as call:
         starting = asyncio.ensure_future(call("start", **DEBATE))
         await asyncio.to_thread(eventually, lambda: len(server.calls) == 6)
-        kill_server()
+        server_process().kill()
         await asyncio.gather(starting, return_exceptions=True)
     released.set()
     async with over_stdio() as call:
@@ -128,6 +129,7 @@ async def test_publishing_is_the_users_question(call, project):
     assert "Do not choose for them" in end["next"] and not (project / "docs").exists()
     with pytest.raises(rebut.InputError, match="not an answer"):
         await call("answer", run="last", step=question["step"], answer="sure thing")
+    assert "for_user" not in await status_of(call, "answer", run="last", step=question["step"], answer="no")
     accepted = await status_of(call, "answer", run="last", step=question["step"], answer="yes")
     assert accepted["documents"][0].startswith("docs/decisions/0001") and "for_user" not in accepted
 
@@ -239,3 +241,31 @@ async def test_http_needs_the_token():
 
 def test_a_weak_token_is_refused():
     assert "shorter than 16" in run("mcp", "--http", env={"REBUT_MCP_TOKEN": "secret"}).err
+
+
+async def test_of_two_answers_to_one_step_one_is_refused(call):
+    first = await status_of(call, "start", **DEBATE)
+    where = {"run": first["run"], "step": first["turns"][0]}
+    good = await reply_to(call, **where)
+
+    told = await asyncio.gather(*(call("answer", **where, answer=good) for _ in range(2)), return_exceptions=True)
+
+    assert sorted("answered already" in str(each) for each in told) == [False, True]
+
+
+async def test_a_failed_seat_can_be_replaced_as_the_reply_says(call, server, project):
+    write(project, {"PLAN.md": "# Plan\n\nExpire prices.\n"})
+    init(roles={"reviewer": server.seat}, for_user=True)
+    server.answer = lambda _: Failure(401)
+    stuck = await status_of(call, "start", kind="plan", options={"draft": "PLAN.md"})
+
+    going = await status_of(call, "poll", run="last", options={"roles": {"reviewer": "host"}})
+
+    assert '{"roles"' in stuck["next"] and going["turns"][0].startswith("review/1")
+
+
+async def test_a_relative_path_is_never_looked_for_in_the_servers_own_project(call, project, tmp_path):
+    write(tmp_path, {"other/a.py": "", "shop/PLAN.md": "# Plan\n"})
+
+    with pytest.raises(rebut.InputError, match="does not exist"):
+        await call("start", kind="plan", root=str(tmp_path / "other"), options={"draft": "PLAN.md"})

@@ -121,7 +121,11 @@ async def test_it_waits_for_approval_and_keeps_edits_to_the_draft(folder):
 async def test_a_declined_plan_is_not_published(folder):
     await plan(seat := planners(), yes=False)
 
-    assert (await rebut.answer("last", "approve", "decline", models=seat)).exit_code == 1
+    with pytest.raises(rebut.InputError, match="takes no text"):
+        await rebut.answer("last", "approve", "approve: add a rollback first", models=seat)
+    result = await rebut.answer("last", "approve", "decline: it has no rollback", models=seat)
+
+    assert result.exit_code == 1 and "The user declined the plan: it has no rollback" in result.warnings
     assert not (folder / "docs").exists()
 
 
@@ -234,3 +238,10 @@ async def test_bad_input_starts_no_run(folder, options, cause):
     with pytest.raises(rebut.InputError, match=cause):
         await plan(planners(), **options)
     assert await rebut.runs() == []
+
+
+@pytest.mark.parametrize(("word", "status"), [("Yes.", "completed"), ("no", "changes_requested")])
+async def test_yes_and_no_answer_an_approval(folder, word, status):
+    await plan(seat := planners(), yes=False)
+
+    assert (await rebut.answer("last", "approve", word, models=seat)).status == status

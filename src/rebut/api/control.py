@@ -104,7 +104,8 @@ async def _post(
     letter = Letter(answer=Answered(step=step, inputs=asked[step].inputs, value=value, isolated=isolated))
     if needs_seats(letter):
         driver.check(history, driver.bench(history, changes))
-    await driver.journal.post(run_id, letter)
+    if not await driver.journal.post(run_id, letter):
+        raise InputError(f"{step} has been answered already.")
     return {}
 
 

@@ -83,7 +83,8 @@ async def doctor(
     names = list(models) or settings.all_seats
     found = [] if models else [seat for seat in seats_found() if seat.startswith("cli:")]
     if not names:
-        checks.append(Check(name="seats", ok=False, detail="None is set. Run `rebut init`, or pass --model."))
+        remedy = "None is set. Run `rebut init`, or pass --model. Inside a coding agent none is needed."
+        checks.append(Check(name="seats", ok=False, detail=remedy))
         names = found
     # Once the user has chosen, a call to another agent would spend their allowance unasked.
     for seat in found:
@@ -149,4 +150,6 @@ async def _try(seat: Seat) -> Check:
         return Check(name=seat.name, ok=False, detail=f"It answered, but {fault}. Seat a model that can write JSON.")
     model = f" as {reply.model}" if reply.model else ""
     unpriced = "; its price is unknown, so --max-cost cannot be used" if seat.price(1, 1) is None else ""
-    return Check(name=seat.name, ok=True, detail=f"answered{model} in {time.monotonic() - began:.1f} s{unpriced}")
+    notices = "".join(f"; it {notice.rstrip('.')}" for notice in reply.notices if seat.traits.files)
+    seconds = time.monotonic() - began
+    return Check(name=seat.name, ok=True, detail=f"answered{model} in {seconds:.1f} s{unpriced}{notices}")

@@ -20,7 +20,7 @@ def init(
     judges: Annotated[Many, typer.Option("--judge", metavar="SEAT", help="Repeatable.")] = None,
     roles: Annotated[Many, typer.Option("--role", metavar="ROLE=SEAT", help="Repeatable.")] = None,
     user: Annotated[bool, typer.Option("--user", help="For all your projects, not in rebut.toml.")] = False,
-) -> None:
+) -> int:
     """Choose the seats, and save them."""
     from rebut.api import setup
     from rebut.seats.offers import proposed_roles
@@ -32,6 +32,8 @@ def init(
     chosen = choose_seats() if asking else models or []
     path = setup.init(chosen, judges or [], roles=seated_roles(roles), for_user=user)
     print(f"Saved to {path}. `rebut doctor` tries the seats.")
+    for fault in _faults_of([*chosen, *(judges or []), *seated_roles(roles).values()]):
+        print(f"Note: {fault}", file=sys.stderr)
     for role, seat in proposed_roles(load_personal() if user else load_stored(path.parent)).items():
         if not asking:
             print(f"To have {seat} {_DUTIES[role]}: rebut init{' --user' * user} --role {role}={seat}")
@@ -40,7 +42,8 @@ def init(
             chosen.append(seat)
     agents = [seat for seat in dict.fromkeys(chosen) if seat.startswith("cli:")]
     if asking and agents and typer.confirm("Try each coding agent now, with one small call?", default=True, err=True):
-        doctor(agents)
+        return doctor(agents)
+    return 0
 
 
 def offers() -> dict[str, str]:
@@ -55,9 +58,26 @@ def choose_seats() -> list[str]:
     for number, (seat, why) in enumerate(seats.items(), 1):
         print(f"  {number}  {seat}  ({why})", file=sys.stderr)
     # The default is the seat that costs nothing, so that a stray Enter spends nothing.
-    reply = typer.prompt("Numbers or seat names, with spaces between", default=str(len(seats)), err=True)
-    numbered = {str(number): seat for number, seat in enumerate(seats, 1)}
-    return [numbered.get(word, word) for word in reply.replace(",", " ").split()] or ["local"]
+    known = {key: seat for number, seat in enumerate(seats, 1) for key in (str(number), seat.removeprefix("cli:"))}
+    while True:
+        reply = typer.prompt("Numbers or seat names, with spaces between", default=str(len(seats)), err=True)
+        chosen = [known.get(word, word) for word in reply.replace(",", " ").split()] or ["local"]
+        if not (faults := _faults_of(chosen)):
+            return chosen
+        print(*faults, sep="\n", file=sys.stderr)
+
+
+def _faults_of(seats: list[str]) -> list[str]:
+    from rebut.engine.bench import Bench
+    from rebut.workspace.project import find_root
+
+    bench, faults = Bench(load_stored(find_root())), []
+    for seat in seats:
+        try:
+            bench[seat].check()
+        except InputError as error:
+            faults.append(str(error))
+    return faults
 
 
 def doctor(

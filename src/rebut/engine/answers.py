@@ -23,6 +23,8 @@ def read_answer(pending: Pending, schema: JsonSchema, answer: str | dict[str, An
             value = conform(_typed_by_hand(printable(text).strip(), schema), schema)
         if pending.kind != "turn" and (choice := next(iter(value.values()))) in _NEED_TEXT and value.get("text") == "":
             raise InvalidReply(f'option {choice} needs its text, as "{choice}: your text"')
+        if pending.kind == "approval" and value.get("choice") == "approve" and value.get("text"):
+            raise InvalidReply("an approval takes no text; to change something, edit the draft and then approve")
     except InvalidReply as fault:
         raise InputError(
             f"The answer to {pending.step} cannot be used: {fault}.", "The run is still waiting."
@@ -32,6 +34,8 @@ def read_answer(pending: Pending, schema: JsonSchema, answer: str | dict[str, An
 
 def _typed_by_hand(text: str, schema: JsonSchema) -> dict[str, str]:
     fields = list(schema["properties"])
+    meant = {"yes": "approve", "no": "decline"}.get(text.lower().rstrip("."))
+    text = meant if meant and meant in schema["properties"][fields[0]].get("enum", []) else text
     parts = (
         re.split(r"\s*[:.)]\s*|\s+", text, maxsplit=1)
         if len(fields) > 1

@@ -5,11 +5,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rebut.core.config import VARIABLES
 from rebut.core.errors import InputError, suggest
 from rebut.core.text import one_line
 from rebut.seats.providers import PROVIDERS
 
-_KEYS = sorted({key for provider in PROVIDERS.values() for key in provider.keys})
+# A key never goes without its address, or it would be sent to the provider's default one.
+_FORWARDED = [
+    *sorted({key for provider in PROVIDERS.values() for key in provider.keys}),
+    *("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "OPENROUTER_BASE_URL", "GOOGLE_GEMINI_BASE_URL"),
+    *("OLLAMA_HOST", "OLLAMA_BASE_URL", "OLLAMA_CONTEXT_LENGTH"),
+    *("GITHUB_TOKEN", "GITHUB_API_URL", "GITHUB_SERVER_URL"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE"),
+    *("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR"),
+    *("CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME", "HF_HOME"),
+    *("REBUT_COMPAT_API_KEY", "REBUT_CONFIG_DIR", "REBUT_CACHE_DIR", *VARIABLES),
+]
 
 
 @dataclass(frozen=True)
@@ -69,7 +80,7 @@ _ALL = (
         ("CODEX_HOME", ".codex/"),
         table="mcp_servers",
         # Codex gives a server only the variables that are named.
-        extras={"env_vars": [*_KEYS, "REBUT_COMPAT_API_KEY", "REBUT_CONFIG_DIR", "XDG_CONFIG_HOME", "CODEX_HOME"]},
+        extras={"env_vars": _FORWARDED},
     ),
     Host(
         "cursor",

@@ -16,8 +16,9 @@ from rebut.core.files import replacing, storing
 from rebut.core.records import Record
 from rebut.install.host_settings import read_bytes
 from rebut.install.hosts import HOSTS, Host
-from rebut.install.manifest import Installed, load_installs, manifest_file, save_installs
+from rebut.install.manifest import Installed, checksum, load_installs, manifest_file, save_installs
 from rebut.install.plans import Action, Edit, plan_install, plan_uninstall
+from rebut.install.skills import skills_for
 
 # -P keeps a project's own modules, in the folder that the host starts in, off the import path.
 _REBUT = [sys.executable, "-P", "-m", "rebut"]
@@ -55,7 +56,13 @@ def survey() -> list[HostState]:
     ]
 
 
+def _is_gone(known: Installed) -> bool:
+    return bool(known.project) and not Path(known.project).exists()
+
+
 def _amiss(host: Host, known: Installed) -> str:
+    if _is_gone(known):
+        return " (the folder is gone)"
     try:
         edits, _ = plan_install(host, Path(known.project) if known.project else None, known, [*_REBUT, "mcp"])
     except InputError:
@@ -118,8 +125,12 @@ def _install(host: Host, project: Path | None, *, dry_run: bool) -> list[Edit]:
 
 def _uninstall(host: Host, project: Path | None, *, dry_run: bool) -> list[Edit]:
     known, others = _known(host, project)
-    edits = plan_uninstall(host, known) if known else []
-    if known and not dry_run:
+    others = [each for each in others if not (each.host == host.name and _is_gone(each))]
+    known = known or _recognised(host, project)
+    edits = plan_uninstall(host, known)
+    if all(edit.action == "unchanged" for edit in edits):
+        edits = []
+    if not dry_run and (edits or others != load_installs()):
         for edit in edits:
             _make(edit)
         for folder in sorted(known.folders, reverse=True):
@@ -127,6 +138,18 @@ def _uninstall(host: Host, project: Path | None, *, dry_run: bool) -> list[Edit]
                 Path(folder).rmdir()
         save_installs([_heir_to(known.folders, each) for each in others])
     return edits
+
+
+def _recognised(host: Host, project: Path | None) -> Installed:
+    """With no record, as in a project that was moved, what is just as Rebut would write it is Rebut's."""
+    skills = skills_for(host, project)
+    return Installed(
+        host=host.name,
+        settings=str(host.settings_file(project)),
+        skills={str(file): [checksum(text)] for file, text in skills.items()},
+        starts=[host.starting([*_REBUT, "mcp"])],
+        folders=[str(file.parent) for file in skills],
+    )
 
 
 def _heir_to(folders: list[str], other: Installed) -> Installed:

@@ -61,6 +61,8 @@ class Installed(Record):
     settings: str
     starts: list[dict[str, Any]] = Field(default=[])
     """The commands that Rebut has registered. An entry with another is the user's."""
+    extras: dict[str, Any] = Field(default={})
+    """The entry's other fields, as Rebut wrote them. One that still is so may be updated."""
     undo: Undo | None = None
     folders: list[str] = Field(default=[])
     """Those that Rebut made."""

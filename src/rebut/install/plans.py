@@ -1,5 +1,6 @@
 """Works out what installing or uninstalling would change. Nothing here writes."""
 
+import stat
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -38,6 +39,8 @@ def plan_install(
     registration, undo = _registration(host, known, host.starting(command))
     edits.append(registration)
     for edit in edits:
+        if edit.before not in (None, edit.after) and not edit.path.stat().st_mode & stat.S_IWUSR:
+            raise InputError(f"{edit.path} is read-only.", "Nothing was written. Make it writable, and try again.")
         if project and not edit.path.resolve().is_relative_to(project):
             raise InputError(f"{edit.path} is a link that leads out of the project.", "Nothing was written.")
     made = [folder for edit in edits if edit.action == "created" for folder in edit.path.parents if not folder.exists()]
@@ -46,6 +49,7 @@ def plan_install(
         "release": version("rebut"),
         "skills": sums,
         "starts": [each for each in known.starts if each != host.starting(command)] + [host.starting(command)],
+        "extras": host.extras,
         "undo": undo,
         "folders": sorted({*known.folders, *map(str, made)}),
     }
@@ -96,11 +100,14 @@ def _registration(host: Host, known: Installed, start: dict[str, Any]) -> tuple[
     if settings.entry is None:
         after = settings.with_fields(start | host.extras)
         return Edit(path, "created" if data is None else "updated", data, after), Undo.between(data, after)
-    if _is_among(settings.entry, [start]):
-        return Edit(path, "unchanged", data, data), known.undo
-    if not _is_among(settings.entry, known.starts):
+    if not _is_among(settings.entry, [start, *known.starts]):
         return _their_server(path, data), None
-    after = settings.with_fields(start)
+    fields = start | {
+        key: value for key, value in host.extras.items() if settings.entry.get(key) == known.extras.get(key, value)
+    }
+    if _is_among(settings.entry, [fields]):
+        return Edit(path, "unchanged", data, data), known.undo
+    after = settings.with_fields(fields)
     undo = Undo.between(known.undo.applied(data), after) if known.undo and data and known.undo.fits(data) else None
     return Edit(path, "updated", data, after), undo
 

@@ -198,9 +198,14 @@ class Journal:
     async def search(self, query: Query) -> list[Entry]:
         return await self._do(lambda db: find_entries(db, self.project, query)) if self.path.exists() else []
 
-    async def post(self, run_id: str, letter: Letter) -> None:
-        body = letter.model_dump_json()
-        await self._do(lambda db: db.execute("INSERT INTO inbox (run, body) VALUES (?, ?)", (run_id, body)))
+    async def post(self, run_id: str, letter: Letter) -> bool:
+        """False if an answer to the same step is already there."""
+        values = (run_id, letter.model_dump_json(), run_id, letter.answer.step if letter.answer else None)
+        insert = (
+            "INSERT INTO inbox (run, body) SELECT ?, ? WHERE NOT EXISTS "
+            "(SELECT 1 FROM inbox WHERE run = ? AND json_extract(body, '$.answer.step') = ?)"
+        )
+        return await self._do(lambda db: db.execute(insert, values).rowcount == 1)
 
     async def inbox(self, run_id: str) -> dict[int, Letter]:
         rows = await self._rows("SELECT id, body FROM inbox WHERE run = ? ORDER BY id", run_id)

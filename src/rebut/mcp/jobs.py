@@ -20,6 +20,7 @@ Job = asyncio.Future[Result[Any]]
 class Jobs:
     def __init__(self) -> None:
         self._jobs: dict[tuple[Path, str], Job] = {}
+        self._closing = False
 
     async def start(self, root: Path, work: Work) -> Result[Any]:
         """`work` is given a listener for its progress, which is how the run's id comes to be known."""
@@ -55,7 +56,7 @@ class Jobs:
             if (job := self._jobs.get(key)) and job.done():
                 self._jobs.pop(key).result()
             result, stalled = await control.standing(run_id, root=root)
-            if stalled and key not in self._jobs:
+            if stalled and key not in self._jobs and not self._closing:
                 self._jobs[key] = asyncio.ensure_future(control.nudge(run_id, root=root))
             elif not stalled and result.status != "running":
                 return result
@@ -68,6 +69,8 @@ class Jobs:
 
     async def close(self) -> None:
         """Each run records that it was interrupted, and stops its seats."""
-        for job in self._jobs.values():
-            job.cancel()
+        if not self._closing:
+            for job in self._jobs.values():
+                job.cancel()
+        self._closing = True
         await asyncio.gather(*self._jobs.values(), return_exceptions=True)

@@ -2,9 +2,12 @@
 
 import asyncio
 import logging
+import os
 import secrets
+import signal
 import socket
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -83,6 +86,16 @@ def _explained(error: Exception) -> str:
 
 async def _serving(serve: Callable[[Server[Any]], Awaitable[None]]) -> None:
     jobs = Jobs()
+
+    async def stop() -> None:
+        await jobs.close()
+        # The thread that waits on standard input cannot be stopped, and would keep the process alive.
+        os._exit(0)
+
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        # Windows has neither the last signal nor such handlers.
+        with suppress(AttributeError, NotImplementedError):
+            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), lambda: asyncio.ensure_future(stop()))
     try:
         await serve(build_server(jobs))
     finally:

@@ -55,6 +55,8 @@ def _next(result: Result[Any]) -> list[str]:
         return [] if result.pending else ["Call `poll`."]
     if result.status == "failed":
         return ["Tell the user. Once the cause is mended, `poll` goes on."]
+    if any(each.kind == "recovery" for each in result.pending):
+        return ['To change a seat, `poll` with options such as {"roles": {"ROLE": "host"}}.']
     if result.outcome:
         return [f"`read` gives the record; with step {RESULT_STEP!r}, as JSON."]
     return []

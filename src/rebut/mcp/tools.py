@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +49,12 @@ class Tools:
     async def answer(self, root: Path, given: arguments.Answer) -> str:
         result = await control.show(given.run, root=root)
         if given.step == ACCEPT_STEP and offer_to_accept(result):
-            return summary(await _accept(root, result, given.answer))
+            accepted = await _accept(root, result, given.answer)
+            return summary(accepted) if accepted else json.dumps({"run": result.run_id, "next": "It stays a draft."})
         run_id, step = result.run_id, given.step
         if limits := await control.post_answer(run_id, step, given.answer, isolated=given.isolated, root=root):
             return summary(await self._jobs.resume(root, run_id, limits))
-        result = await self._jobs.follow(root, run_id)
+        result = await self._jobs.follow(root, run_id, time.monotonic() if given.isolated else None)
         if given.isolated:
             # A subagent that was told of the next turns would take them, and they would not be blind.
             done = "Recorded. A subagent stops here; whoever started it calls `poll`."
@@ -69,12 +71,12 @@ class Tools:
         return page_of(await _remembered(root, given), given.page)
 
 
-async def _accept(root: Path, result: Result[Any], answer: str | dict[str, Any]) -> Result[Any]:
+async def _accept(root: Path, result: Result[Any], answer: str | dict[str, Any]) -> Result[Any] | None:
     if isinstance(answer, str) and answer.lstrip().startswith("{"):
         answer = read_answer(offer := offer_to_accept(result)[0], offer.answer_schema, answer)
     choice = str(answer.get("choice", "")) if isinstance(answer, dict) else answer
     if folded(choice).rstrip(".") in ("no", "n", "decline"):
-        return result
+        return None
     agreed = folded(choice).rstrip(".") in ("yes", "y", "approve", "accept")
     listed = result.outcome.question.options if result.outcome else []
     # Anything else would be published as the user's own decision, "sure" included.

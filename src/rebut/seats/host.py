@@ -14,5 +14,9 @@ class HostSeat(Seat):
         # Narrow, because every prompt passes through the host's own context. Its tools are its own.
         super().__init__(name, Traits(window=24_000, max_output=4_000, tools=True))
 
+    def price(self, input_tokens: int, output_tokens: int) -> float:
+        """Its turns are not Rebut's calls, and no budget counts them."""
+        return 0
+
     async def reply(self, request: Request) -> Reply:
         raise SeatError("The host answers with `rebut answer`, not through a call.")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rebut.core.files import storing
-from rebut.core.nesting import SEAT_FOLDER
+from rebut.core.scratch import seat_folder
 from rebut.workspace.snapshot import Pin, Snapshot, Snapshots
 
 # An agent would obey these: they hold hooks, servers, plugins and permissions.
@@ -29,7 +29,7 @@ class Exports:
     def folder_of(self, snapshots: Snapshots, pinned: Pin) -> Path:
         with self._lock, storing("The project's copy for coding agents"):
             if pinned.manifest not in self._made:
-                made = tempfile.TemporaryDirectory(prefix=SEAT_FOLDER, ignore_cleanup_errors=True)
+                made = seat_folder()
                 _fill(Path(made.name), snapshots.open(pinned))
                 self._made[pinned.manifest] = made
             return Path(self._made[pinned.manifest].name).resolve()

@@ -54,7 +54,7 @@ def gather_sources(root: Path, context: Sequence[str | Path], scope: Sequence[st
 
 def locate(root: Path, given: str | Path, flag: str) -> Path:
     """A relative path is tried from the working folder if that is in the project, and from the root."""
-    bases = [Path.cwd(), root] if Path.cwd().is_relative_to(root) else [root, Path.cwd()]
+    bases = [Path.cwd(), root] if Path.cwd().is_relative_to(root) else [root]
     for base in bases:
         try:
             if (path := base / Path(given).expanduser()).exists():

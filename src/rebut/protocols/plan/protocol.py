@@ -221,9 +221,11 @@ async def approve(run: Run, brief: PlanBrief, result: Plan) -> Plan:
 
 async def ask_approval(run: Run, name: str, result: Plan, choices: list[str]) -> Approval:
     prompt = render("protocols/plan/prompts/approve.md", plan=result)
-    return await run.ask_user(
-        name, "approval", prompt, Shape.of(Approval).where("choice", enum=choices), result, result
-    )
+    shape = Shape.of(Approval).where("choice", enum=choices)
+    answer = await run.ask_user(name, "approval", prompt, shape, result, result)
+    if answer.choice == "decline" and answer.text:
+        await run.warn(f"The user declined the plan: {answer.text}")
+    return answer
 
 
 async def publish(run: Run, brief: PlanBrief, result: Plan) -> None:

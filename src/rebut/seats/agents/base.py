@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 from pathlib import Path
 
@@ -103,6 +104,9 @@ class AgentSeat(Seat):
         if not reply.input_tokens:
             counts = {"input_tokens": estimate_tokens(prompt), "output_tokens": estimate_tokens(reply.text)}
             reply = reply.model_copy(update=counts | {"notices": ["reports no token counts, so they are estimated."]})
+        if (key := self.program.billed_key) and os.environ.get(key):
+            notice = f"is billed to {key}, which is set. To use a subscription, unset it."
+            reply = reply.model_copy(update={"notices": [*reply.notices, notice]})
         if reply.model:
             reply = reply.model_copy(update={"model": f"{self.provider}:{reply.model}"})
         cost = self.price(reply.input_tokens, reply.output_tokens)

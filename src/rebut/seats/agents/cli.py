@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from rebut.seats.agents.process import run_to_end, scratch_folder
 from rebut.seats.agents.programs import PROGRAMS
 
 _FAILED_CALLS = 3
+_PROGRESS = re.compile(r'^\{"type":"(?:assistant.message|step_finish)".*', re.MULTILINE)
 
 
 class CliSeat(AgentSeat):
@@ -30,21 +32,15 @@ class CliSeat(AgentSeat):
         with scratch_folder() as scratch:
             command = self.command(program.headless, request, scratch) + self._schema(request, scratch)
             command += filled(program.model, self.model) if self.model else []
-            exited = await run_to_end(command, working_folder(request, scratch), self.variables, prompt, self._watch)
+            exited = await run_to_end(
+                command, working_folder(request, scratch), self.variables, prompt, _RetryWatch(self).look
+            )
             try:
                 return self.finished(program.parse(exited, scratch), prompt)
             except Failed as failed:
                 raise self.failure(str(failed), logged_out=failed.logged_out) from None
             except (LookupError, TypeError, AttributeError, ValueError) as error:
                 raise self.failure(f"its output has a form that Rebut does not know: {error!r}") from error
-
-    def _watch(self, printed: str) -> None:
-        """Left to retry, the agent would seem only to have timed out."""
-        failures = (
-            list(re.finditer(self.program.failed_call, printed, re.MULTILINE)) if self.program.failed_call else []
-        )
-        if len(failures) >= _FAILED_CALLS:
-            raise self.failure(" ".join(failures[-1].groups()).replace('\\"', '"'))
 
     def _schema(self, request: Request, scratch: Path) -> list[str]:
         if self.program.schema_as == "argument":
@@ -54,6 +50,23 @@ class CliSeat(AgentSeat):
                 file.write_text(json.dumps(_without_lengths(request.reply_schema)), "utf-8")
             return filled(self.program.schema, str(file))
         return []
+
+
+@dataclass
+class _RetryWatch:
+    """Ends an agent whose calls keep failing. Left to retry, it would seem only to have timed out."""
+
+    seat: CliSeat
+    progress: list[str] = field(default_factory=list)
+    got_over: set[str] = field(default_factory=set)
+
+    def look(self, printed: str) -> None:
+        pattern = self.seat.program.failed_call
+        failures = list(re.finditer(f"(?:{pattern}).*", printed, re.MULTILINE)) if pattern else []
+        if (progress := _PROGRESS.findall(printed)[-1:]) != self.progress:
+            self.progress, self.got_over = progress, {each[0] for each in failures}
+        if sum(each[0] not in self.got_over for each in failures) >= _FAILED_CALLS:
+            raise self.seat.failure(" ".join(failures[-1].groups()).replace('\\"', '"'))
 
 
 def _without_lengths(schema: Any) -> Any:

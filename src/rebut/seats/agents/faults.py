@@ -12,13 +12,17 @@ _LOGGED_OUT = re.compile(
     re.I,
 )
 _USED_UP = re.compile(
-    r"usage[ _]limit|(?:hit|reached) your .{0,30}limit|limit reached\||quota|credit balance|out of credits|\b402\b",
+    r"usage[ _]limit|(?:hit|reached) your .{0,30}limit|(?<!rate )limit reached"
+    r"|quota|credit balance|out of credits|\b402\b",
     re.I,
 )
 _RATE_LIMITED = re.compile(r"\b429\b|rate[ _-]?limit|too many requests|resource[ _]exhausted", re.I)
 _TOO_LONG = re.compile(r"context[ _](?:length|window)|prompt is too long|too many (?:input )?tokens", re.I)
 _BAD_FLAG = re.compile(r"unknown (?:option|argument|flag|feature)|unexpected argument|unrecognized", re.I)
-_NO_MODEL = re.compile(r"\b404\b|model.{0,80}(?:not found|not available|not supported|not exist)|ModelNotFound", re.I)
+_NO_MODEL = re.compile(
+    r"\b404\b|model.{0,80}(?:not found|not available|not supported|not exist)|ModelNotFound|access to.{0,20}model", re.I
+)
+_OUTAGE = re.compile(r"\b50[0234]\b")
 _PASSING = re.compile(
     r"\b5\d\d\b|overloaded|high demand|timed? ?out|connect|network|ECONN|fetch failed|sending request", re.I
 )
@@ -40,7 +44,7 @@ def explain(title: str, login: str, message: str, *, logged_out: bool = False) -
         return SeatError(
             f"The prompt is too long for it {said}.", "Set the seat's window in settings.", fault="too_long"
         )
-    if logged_out or _LOGGED_OUT.search(message):
+    if logged_out or (_LOGGED_OUT.search(message) and not (_NO_MODEL.search(message) or _OUTAGE.search(message))):
         return SeatError(f"{title} is not logged in {said}.", login)
     if _NO_MODEL.search(message):
         return SeatError(f"{title} does not have that model {said}.", "Check its name, or leave it out.")

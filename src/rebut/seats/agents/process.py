@@ -13,7 +13,8 @@ from typing import IO
 
 from rebut.core.errors import SeatError
 from rebut.core.files import storing
-from rebut.core.nesting import SEAT_FOLDER, SEAT_VARIABLE, SUPERVISOR
+from rebut.core.nesting import SEAT_VARIABLE, SUPERVISOR
+from rebut.core.scratch import seat_folder
 
 MAX_OUTPUT_BYTES = 50_000_000
 _TAIL_BYTES = 50_000
@@ -52,7 +53,7 @@ class Exited:
 def scratch_folder() -> Iterator[Path]:
     """It has an empty folder, `work`, for an agent that is given no files."""
     with storing("A temporary folder"):
-        made = tempfile.TemporaryDirectory(prefix=SEAT_FOLDER, ignore_cleanup_errors=True)
+        made = seat_folder()
         (folder := Path(made.name).resolve()).joinpath("work").mkdir()
     with made:
         yield folder

@@ -35,6 +35,8 @@ class Program:
     model: tuple[str, ...] = ("--model={}",)
     schema: tuple[str, ...] = ()
     schema_as: Literal["argument", "file", "prompt"] = "prompt"
+    billed_key: str = ""
+    """A variable that, when set, the agent uses in place of the user's subscription."""
     expands_mentions: bool = False
     failed_call: str = ""
     """For an agent that retries for minutes: a pattern for a line about a failed call, with the reason in groups."""
@@ -100,6 +102,7 @@ PROGRAMS = {
         executables=("claude",),
         install="npm install -g @anthropic-ai/claude-code",
         login="Run `claude`, then /login.",
+        billed_key="ANTHROPIC_API_KEY",
         parse=outputs.claude,
         headless=("-p", "--output-format=json", "--no-session-persistence"),
         confined=("--safe-mode", "--restricted", "--strict-mcp-config", "--permission-mode=dontAsk"),
@@ -116,6 +119,7 @@ PROGRAMS = {
         executables=("codex",),
         install="npm install -g @openai/codex",
         login="Run `codex login`.",
+        billed_key="CODEX_API_KEY",
         parse=outputs.codex,
         headless=("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"),
         confined=("--sandbox=read-only", *(f"--config={setting}" for setting in _CODEX_SETTINGS)),
