@@ -61,11 +61,14 @@ async def together(branches: Iterable[Awaitable[T]]) -> list[T]:
 
     tasks = [asyncio.ensure_future(branch(work)) for work in branches]
     try:
-        results = await asyncio.gather(*tasks)
+        # `gather` here would cancel them too, and a second cancellation cuts a branch's clean-up short.
+        for finished in asyncio.as_completed(tasks):
+            await finished
     finally:
-        if unfinished := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(unfinished)
-    for result in results:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for result in (results := [task.result() for task in tasks]):
         pending |= {each.step: each for each in result.pending} if isinstance(result, Parked) else {}
     if pending:
         raise Parked(list(pending.values()))
