@@ -62,7 +62,8 @@ def scratch_folder() -> Iterator[Path]:
 @asynccontextmanager
 async def supervised(command: Sequence[str], folder: Path, variables: dict[str, str]) -> AsyncIterator[Running]:
     inherited = {name: value for name, value in os.environ.items() if name not in _DROPPED}
-    with tempfile.TemporaryFile() as errors:
+    # Appending, because reading it during the run moves the position that the agent shares.
+    with tempfile.TemporaryFile("a+b") as errors:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", SUPERVISOR, str(os.getpid()), *command),
             cwd=folder,
