@@ -86,7 +86,7 @@ async def post_answer(run_id: str, step: str, text: str | dict[str, Any], *, iso
 async def _post(
     driver: Driver, run_id: str, step: str, text: str | dict[str, Any], isolated: bool, changes: Layer
 ) -> Layer:
-    history, asked = await _unanswered(driver, run_id)
+    history, asked = await _unanswered(driver, run_id, await driver.journal.inbox(run_id))
     stopped = history.stopped
     budgets = {each.step: each for each in (stopped.pending if stopped else []) if each.kind == "budget"}
     if (stopped and stopped.status in FINISHED) or not (asked or budgets):
@@ -109,9 +109,9 @@ async def _post(
     return {}
 
 
-async def _unanswered(driver: Driver, run_id: str) -> tuple[History, dict[str, Asked]]:
-    # The inbox first: a letter is recorded before it is discarded, so it is seen in one or the other.
-    queued = {letter.answer.step for letter in (await driver.journal.inbox(run_id)).values() if letter.answer}
+async def _unanswered(driver: Driver, run_id: str, inbox: dict[int, Letter]) -> tuple[History, dict[str, Asked]]:
+    # The inbox is read first: a letter is recorded before it is discarded, so it is seen in one or the other.
+    queued = {letter.answer.step for letter in inbox.values() if letter.answer}
     history = await driver.history(run_id)
     return history, {each.step: each for each in history.open_questions() if each.step not in queued}
 
@@ -119,11 +119,11 @@ async def _unanswered(driver: Driver, run_id: str) -> tuple[History, dict[str, A
 async def standing(run_id: str, *, root: Root) -> tuple[Result[Any], bool]:
     """The result, with a running run's open turns in it, and whether the run needs a `nudge` to go on."""
     async with opened({"root": root}) as driver:
-        has_letters = bool(await driver.journal.inbox(run_id))
-        history, asked = await _unanswered(driver, run_id)
+        inbox = await driver.journal.inbox(run_id)
+        history, asked = await _unanswered(driver, run_id, inbox)
         cut_off = (await find_run(driver.journal, run_id)).status == "interrupted"
         result = driver.result(run_id, history, "interrupted" if cut_off else "running")
-    stalled = result.status == "interrupted" or (result.status == "waiting" and has_letters)
+    stalled = result.status == "interrupted" or (result.status == "waiting" and bool(inbox))
     if stalled or result.status == "running":
         result = result.model_copy(update={"pending": [e.pending for e in asked.values() if e.pending.kind == "turn"]})
     return result, stalled

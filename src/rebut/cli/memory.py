@@ -38,7 +38,7 @@ def search(
             entry.issue and f"#{entry.issue}",
             *entry.tags,
         ]
-        say(f"  {', '.join(filter(None, map(str, filter(None, about))))}", "dim")
+        say(f"  {', '.join(map(str, filter(None, about)))}", "dim")
         if one_line(entry.text) != entry.title:
             say(f"  {one_line(entry.text, 200)}")
     if not found:

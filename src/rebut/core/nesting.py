@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from rebut.core.errors import InputError
@@ -25,7 +26,9 @@ def _in_seat_folder() -> bool:
     return False
 
 
+@cache
 def _under_supervisor() -> bool:
+    """Once for the process, since the MCP server asks at every look at a run."""
     import psutil
 
     with suppress(psutil.Error):

@@ -86,6 +86,13 @@ class SeatOptions(Section):
         return self
 
 
+def configured_price(options: SeatOptions, input_tokens: int, output_tokens: int) -> float | None:
+    """In US dollars, or None when the settings give no prices."""
+    if options.input_price is None or options.output_price is None:
+        return None
+    return (input_tokens * options.input_price + output_tokens * options.output_price) / 1e6
+
+
 class Paths(Section):
     decisions: Folder | None = None
     """None finds the project's existing folder of decision records, or else uses docs/decisions."""

@@ -39,7 +39,7 @@ async def verify_run(driver: Driver, run_id: str) -> Verification:
         return Verification(run_id=run_id, ok=False, checks=[Check(name="chain", ok=False, detail=error.fault)])
     history = History(events)
     checks = [Check(name="chain", ok=True, detail=f"{counted(len(events), 'event')}, none changed or lost")]
-    checks.append(await _replay(driver, run_id, History(events)))
+    checks.append(await _replay(driver, run_id, history))
     checks += [_document(driver.journal.root, wrote) for wrote in history.documents.values()]
     return Verification(run_id=run_id, ok=all(check.ok for check in checks), checks=checks)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from rebut.core.errors import SeatError
 from rebut.core.seat import Reply, Report, Request, Seat
-from rebut.core.settings import SeatOptions
+from rebut.core.settings import SeatOptions, configured_price
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -33,9 +33,8 @@ class ApiSeat(Seat):
         return None
 
     def price(self, input_tokens: int, output_tokens: int, **cache: int) -> float | None:
-        if self.options.input_price is None or self.options.output_price is None:
-            return self.list_price(input_tokens, output_tokens, **cache)
-        return (input_tokens * self.options.input_price + output_tokens * self.options.output_price) / 1e6
+        cost = configured_price(self.options, input_tokens, output_tokens)
+        return self.list_price(input_tokens, output_tokens, **cache) if cost is None else cost
 
     async def open(self, report: Report) -> None:
         from pydantic_ai.exceptions import UserError

@@ -9,7 +9,7 @@ from pathlib import Path
 from rebut.core.errors import InputError, SeatError
 from rebut.core.files import storing
 from rebut.core.seat import Reply, Report, Request, Seat, Traits
-from rebut.core.settings import SeatOptions
+from rebut.core.settings import SeatOptions, configured_price
 from rebut.core.text import estimate_tokens, one_line
 from rebut.render.templates import render
 from rebut.seats.agents.faults import explain
@@ -93,9 +93,7 @@ class AgentSeat(Seat):
         return explain(self.program.title, self.program.login, message, logged_out=logged_out)
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        if self.options.input_price is None or self.options.output_price is None:
-            return None
-        return (input_tokens * self.options.input_price + output_tokens * self.options.output_price) / 1e6
+        return configured_price(self.options, input_tokens, output_tokens)
 
     def finished(self, reply: Reply, prompt: str) -> Reply:
         if self.program.expands_mentions:
