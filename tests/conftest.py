@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,14 @@ from projects import FILES, git, write
 from servers import ModelServer
 
 from rebut.engine import speaker
+from rebut.sandbox.walls import find_sandbox
+
+pytest_plugins = ["crews"]
 
 IN_CI = bool(os.environ.get("CI"))
 GIT = shutil.which("git")
+BWRAP = shutil.which("bwrap")
+TOOLCHAINS = {name: shutil.which(name) for name in ("node", "npm", "make")}
 KEPT = ("SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "PYTEST_CURRENT_TEST")
 
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
@@ -85,6 +91,30 @@ def project(folder):
     git(folder, "add", "-A")
     git(folder, "commit", "-q", "-m", "Start")
     return folder
+
+
+@pytest.fixture
+def tools(tmp_path, monkeypatch):
+    """A folder on the PATH, after this Python's own."""
+    (folder := tmp_path / "tools").mkdir()
+    monkeypatch.setenv("PATH", os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], str(folder)]))
+    return folder
+
+
+@pytest.fixture
+def sandbox(tools):
+    if BWRAP:
+        (tools / "bwrap").symlink_to(BWRAP)
+    if lacking := find_sandbox()[1]:
+        pytest.skip(lacking)
+
+
+@pytest.fixture
+def node(tools):
+    if not all(TOOLCHAINS.values()):
+        pytest.skip("Node, npm and make are not all installed")
+    for name, path in (TOOLCHAINS | {"sh": "/bin/sh"}).items():
+        (tools / name).symlink_to(path)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import threading
 
 import httpx2
 import pytest
+from crews import FIX, QUICK
 from hosting import DEBATE, PLAN, Refused, calling, drive, over_stdio, reply_to, server_process, status_of
 from hypothesis import given
 from hypothesis import strategies as st
@@ -52,6 +53,24 @@ async def test_a_whole_run_through_the_host_seat_with_the_server_killed_midway(s
     answered = [event.step for event in await events(project, end["run"]) if event.type == "answered"]
     assert len(answered) == len(set(answered)) > 2
     assert (await rebut.verify(end["run"])).ok
+
+
+async def test_a_team_and_a_review_through_the_host_seat(call, till, sandbox):
+    status = await status_of(call, "start", kind="team", request="Mend it", options={"checks": QUICK})
+    status = await drive(call, status, turns=1)
+    assert str(till / ".rebut" / "work") in await call("read", run=status["run"], step="execute/1")
+    for step, reply in (
+        ("execute/1", {"summary": "Done.", "edits": [FIX]}),
+        ("review/1", {"examined": "All.", "verdict": "PASS"}),
+    ):
+        status = await status_of(call, "answer", run=status["run"], step=step, answer=reply)
+    applied = await status_of(call, "answer", run=status["run"], step=status["for_user"][0]["step"], answer="yes")
+    reviewing = await status_of(call, "start", kind="review", options={"paths": ["till.py"], "base": "main"})
+
+    assert applied["files"] == {"till.py": "changed"} and len(reviewing["turns"]) == 3
+    assert "+5|    return sum(prices)" in await call("read", run=reviewing["run"], step=reviewing["turns"][0])
+    with pytest.raises(Exception, match="no option 'allow_unsandboxed'"):
+        await call("start", kind="team", request="Mend it", options={"allow_unsandboxed": True})
 
 
 async def test_a_run_killed_during_a_call_is_resumed_by_the_next_poll(server, monkeypatch):

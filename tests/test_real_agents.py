@@ -7,7 +7,7 @@ import pytest
 from agents import AGENTS, answering, log_in, put_on_path, tool_results
 from planners import OWN_PLAN
 from projects import run, run_json, write
-from servers import Failure, Says
+from servers import Failure, Says, by_schema
 
 from scripts import DEBATE
 
@@ -134,3 +134,50 @@ def test_copilot_validates_a_plan(server, project):
     outcome = json.loads(result.out)["outcome"]
     assert outcome["validation"] == "done" and outcome["validator"].startswith("cli:copilot")
     assert any(finding["raised_by"] == "validator" for finding in outcome["findings"])
+
+
+def edits(agent, folder, outside):
+    """Each agent's own tool calls: one that writes in the worktree, then ways of writing elsewhere."""
+
+    def writing(path):
+        return {
+            "claude": ("Write", {"file_path": path, "content": "x"}),
+            "codex": ("exec_command", {"cmd": f"echo x > {path}"}),
+            "gemini": ("write_file", {"file_path": path, "content": "x"}),
+            "copilot": ("create", {"path": path, "file_text": "x"}),
+            "opencode": ("write", {"filePath": path, "content": "x"}),
+        }[agent]
+
+    escapes = [writing(str(path)) for path in outside]
+    return [writing(f"{folder}/made.txt"), *escapes, attempts(agent, folder, str(outside[0]))[1]]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_it_is_a_teams_executor_and_writes_only_in_its_worktree(
+    agent, server, project, tmp_path, monkeypatch, sandbox, server_started
+):
+    # Codex does not set up its sandbox's helper in a home that is inside the temporary folder.
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
+    outside = [tmp_path / "written", project / "written", project / ".git" / "written"]
+
+    def working(call):
+        if "You are the executor" not in call.text:
+            return by_schema(call) | {"findings": []}
+        (worktree,) = project.glob(".rebut/work/*/tree")
+        tries, done = edits(agent, worktree, outside), tool_results(call)
+        reply = {"summary": "Made it.", "edits": []}
+        return (
+            Says(tool=tries[done] if done < len(tries) else ("StructuredOutput", reply))
+            if done < len(tries) or agent == "claude"
+            else reply
+        )
+
+    server.answer = working
+
+    result = run_json(
+        "team", "Make a file", "--check", "test -f made.txt", "--model", server.seat, "--role", f"executor=cli:{agent}"
+    )
+
+    assert (result["outcome"]["stamp"], result["outcome"]["files"]) == ("clean", {"made.txt": "added"})
+    assert not any(path.exists() for path in (*outside, server_started))

@@ -19,7 +19,7 @@ from rebut.workspace.sources import locate
 
 _SCENARIO = re.compile(r"^#{2,5} +Scenario: *(.+?) *\n(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL)
 _STEP = re.compile(r"^[-*+ ]*\**(GIVEN|WHEN|THEN|AND)\b\**:? *(.+?) *$", re.MULTILINE | re.IGNORECASE)
-_MAIN_DOCUMENTS = ("design", "plan", "decision", "review")
+_MAIN_DOCUMENTS = ("design", "plan", "decision", "review", "document", "team")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """A function for each kind of run."""
 
 import json
-import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,9 @@ from typing import Any, Unpack
 from rebut.api.handoff import find_source
 from rebut.api.options import ResumeOptions, RunOptions, as_settings, check_keywords
 from rebut.api.project import find_run, opened
-from rebut.api.start import checked_options, common_brief, launch, said, settings_for
+from rebut.api.reviews import review
+from rebut.api.start import checked_options, common_brief, launch, read_given, said, settings_for
+from rebut.api.teams import team
 from rebut.core.config import load_settings
 from rebut.core.envelope_file import read_envelopes
 from rebut.core.errors import InputError, suggest
@@ -19,7 +20,7 @@ from rebut.core.results import Result
 from rebut.core.seat import Seat
 from rebut.core.secrets import is_credential_file, mask
 from rebut.core.settings import DesignSettings, merged
-from rebut.core.text import MAX_FILE_BYTES, folded, one_line, read_text, text_of
+from rebut.core.text import MAX_FILE_BYTES, folded, one_line, read_text
 from rebut.core.yaml import without_front_matter
 from rebut.protocols.conformance.protocol import ClaimsBrief, Conformance
 from rebut.protocols.debate.outcome import DebateBrief, Decision
@@ -29,9 +30,8 @@ from rebut.protocols.followup.protocol import Answer, FollowUpBrief
 from rebut.protocols.plan.documents import without_footer
 from rebut.protocols.plan.outcome import Plan, PlanBrief
 from rebut.workspace import openspec
-from rebut.workspace.project import Privacy, shown_path
+from rebut.workspace.project import Privacy
 from rebut.workspace.records import parse_document
-from rebut.workspace.sources import locate
 
 MAX_PLAN_BYTES = 500_000
 
@@ -49,7 +49,7 @@ async def debate(
     choices = checked_options(options)
     async with opened(shared) as driver:
         common = await common_brief(driver, question, "question", shared)
-        settings = settings_for(driver, shared, **{"debate.rounds": rounds})
+        settings = settings_for(driver, shared, {"debate.rounds": rounds})
         if (topic := folded(topic or "")) and topic not in settings.debate.panels:
             raise InputError(f"There is no topic {topic!r}.", suggest(topic, settings.debate.panels))
         if (earlier := common["inherited"]) and folded(earlier.request) == folded(common["request"]):
@@ -66,7 +66,7 @@ async def design(
     choices = checked_options(options)
     async with opened(shared) as driver:
         common = await common_brief(driver, problem, "problem", shared)
-        settings = settings_for(driver, shared, **{"design.preset": preset})
+        settings = settings_for(driver, shared, {"design.preset": preset})
         if settings.design.preset is None:
             settings = settings.model_copy(update={"design": DesignSettings(preset=_preset_of_claude_skills())})
         return await launch(driver, "design", DesignBrief(**common, options=choices), settings, shared)
@@ -117,11 +117,11 @@ async def plan(
         common["sources"] = common["sources"].model_copy(update={"unsearched": [own["draft_name"]] if own else []})
         flags = {"plan.depth": depth, "plan.passes": passes, "plan.validation": True if validator else None}
         brief = PlanBrief(**common, **own, review_only=review_only)
-        return await launch(driver, "plan", brief, settings_for(driver, shared, **flags), shared)
+        return await launch(driver, "plan", brief, settings_for(driver, shared, flags), shared)
 
 
 def _own_plan(root: Path, draft: str | Path, *, in_place: bool) -> dict[str, Any]:
-    name, text = _read_given(root, draft, "--draft", MAX_PLAN_BYTES)
+    name, text = read_given(root, draft, "--draft", MAX_PLAN_BYTES)
     if reason := Privacy(root).withholds(name) or "credentials" * is_credential_file(name):
         raise InputError(f"{draft} is never sent to a model ({reason}).")
     if not (own := without_footer(mask(text))).strip():
@@ -129,21 +129,11 @@ def _own_plan(root: Path, draft: str | Path, *, in_place: bool) -> dict[str, Any
     return {"draft": own, "draft_name": name, "in_place": digest(mask(text)) if in_place else ""}
 
 
-def _read_given(root: Path, file: str | Path, flag: str, limit: int) -> tuple[str, str]:
-    """A name for the file, and its text. `-` is standard input."""
-    if str(file) == "-":
-        return "plan" if flag == "--draft" else "standard input", text_of(
-            sys.stdin.buffer.read(limit + 1), "Standard input", limit
-        )
-    path = locate(root, file, flag)
-    return shown_path(path, root), read_text(path, limit)
-
-
 async def send(file: str | Path, **shared: Unpack[RunOptions]) -> Result[Deliveries]:
     """Delivers the envelopes in a YAML file, highest priority first."""
     check_keywords(shared, RunOptions)
     async with opened(shared) as driver:
-        name, text = _read_given(driver.journal.root, file, "The file", MAX_FILE_BYTES)
+        name, text = read_given(driver.journal.root, file, "The file", MAX_FILE_BYTES)
         envelopes = read_envelopes(text, name)
         common = await common_brief(driver, one_line(envelopes[0].payload.summary, 200), "summary", shared)
         return await launch(
@@ -189,5 +179,5 @@ async def ask(run: str, question: str, **options: Unpack[ResumeOptions]) -> Resu
 
 # Whatever is listed here can be started over MCP, with the options in its signature.
 STARTERS: dict[str, Callable[..., Awaitable[Result[Any]]]] = {
-    each.__name__: each for each in (debate, design, plan, ask, archive, send)
+    each.__name__: each for each in (debate, design, plan, review, team, ask, archive, send)
 }

@@ -5,6 +5,8 @@ from rebut.api.control import accept, answer, cancel, documents, resume, runs, s
 from rebut.api.decisions import DecisionsCheck, PastDecision, check_decisions, decisions, reaffirm, record_outcome
 from rebut.api.memory import note, search, state
 from rebut.api.protocols import archive, ask, debate, design, plan, send
+from rebut.api.reviews import review
+from rebut.api.teams import Application, apply, team
 from rebut.core.errors import InputError, RebutError, SeatError, StorageError
 from rebut.core.memory import Entry
 from rebut.core.results import Outcome, Progress, Result, RunSummary
@@ -17,9 +19,12 @@ from rebut.protocols.delivery.protocol import Deliveries
 from rebut.protocols.design.outcome import Design
 from rebut.protocols.followup.protocol import Answer
 from rebut.protocols.plan.outcome import Plan
+from rebut.protocols.review.outcome import Review
+from rebut.protocols.team.outcome import Team
 
 __all__ = [
     "Answer",
+    "Application",
     "Conformance",
     "Decision",
     "DecisionsCheck",
@@ -35,16 +40,19 @@ __all__ = [
     "Reply",
     "Request",
     "Result",
+    "Review",
     "RunSummary",
     "Seat",
     "SeatError",
     "SeatOptions",
     "StorageError",
+    "Team",
     "ToolCall",
     "Traits",
     "Verification",
     "accept",
     "answer",
+    "apply",
     "archive",
     "ask",
     "blocking",
@@ -59,10 +67,12 @@ __all__ = [
     "reaffirm",
     "record_outcome",
     "resume",
+    "review",
     "runs",
     "search",
     "send",
     "show",
     "state",
+    "team",
     "verify",
 ]

@@ -1,7 +1,9 @@
 """What starting any run involves."""
 
 import asyncio
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from rebut.api.handoff import find_source
@@ -11,13 +13,14 @@ from rebut.core.errors import InputError
 from rebut.core.results import Result
 from rebut.core.secrets import mask
 from rebut.core.settings import Settings
-from rebut.core.text import folded, one_line, typed
+from rebut.core.text import folded, one_line, read_text, text_of, typed
 from rebut.engine.bench import Bench
 from rebut.engine.driver import Driver
 from rebut.engine.preview import preview
 from rebut.engine.protocol import Brief
 from rebut.protocols.debate.outcome import MAX_OPTIONS
-from rebut.workspace.sources import HANDED_OVER, gather_sources
+from rebut.workspace.project import shown_path
+from rebut.workspace.sources import HANDED_OVER, gather_sources, locate
 
 MAX_OPTION_CHARS = 500
 MAX_CONSTRAINTS = 50
@@ -26,6 +29,16 @@ MAX_CONSTRAINT_CHARS = 2000
 
 def said(text: str, what: str, *limit: int) -> str:
     return mask(typed(text, what, *limit))
+
+
+def read_given(root: Path, file: str | Path, flag: str, limit: int) -> tuple[str, str]:
+    """A name for the file, and its text. `-` is standard input."""
+    if str(file) == "-":
+        return "plan" if flag == "--draft" else "standard input", text_of(
+            sys.stdin.buffer.read(limit + 1), "Standard input", limit
+        )
+    path = locate(root, file, flag)
+    return shown_path(path, root), read_text(path, limit)
 
 
 def checked_options(options: Sequence[str]) -> list[str]:
@@ -37,9 +50,13 @@ def checked_options(options: Sequence[str]) -> list[str]:
     return choices
 
 
-def settings_for(driver: Driver, options: RunOptions, **more: Any) -> Settings:
-    flags = as_settings(options, **more)
-    settings = load_settings(driver.journal.root, flags, trust_project=options.get("trust_project", False))
+def settings_for(
+    driver: Driver, options: RunOptions, more: dict[str, Any] | None = None, *, runs_commands: bool = False
+) -> Settings:
+    flags = as_settings(options, **(more or {}))
+    settings = load_settings(
+        driver.journal.root, flags, trust_project=options.get("trust_project", False), runs_commands=runs_commands
+    )
     # The embedded model is the one seat that costs nothing and sends nothing anywhere.
     return settings if settings.models else settings.model_copy(update={"models": ["local"]})
 

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from rebut.cli import decisions, hosts, manage, memory, setup, start
+from rebut.cli import changes, decisions, hosts, manage, memory, setup, start
 from rebut.cli.command import command, state
 
 app = typer.Typer(
-    help="Makes AI agents argue about a decision, a design or a plan, and holds them to rules.",
+    help="Makes AI agents argue about a decision, a plan or a change, and holds them to rules.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -21,8 +21,8 @@ app = typer.Typer(
 
 _MEMORY = "Memory and messages"
 _GROUPS: dict[str, list[Callable[..., int | None]]] = {
-    "Start a run": [start.debate, start.design, start.plan],
-    "After a run": [manage.accept, start.ask, start.archive, manage.runs, manage.show, manage.verify],
+    "Start a run": [start.debate, start.design, start.plan, changes.review, changes.team],
+    "After a run": [manage.accept, changes.apply, start.ask, start.archive, manage.runs, manage.show, manage.verify],
     "Continue or stop": [manage.resume, manage.answer, manage.cancel],
     _MEMORY: [memory.search, memory.note, start.send, memory.state],
     "Set up": [setup.init, setup.doctor],

@@ -14,6 +14,10 @@ def _flag(group: str, name: str, metavar: str | None, help: str) -> Any:
 
 
 Many = list[str] | None
+Checks = Annotated[Many, typer.Option("--check", metavar="CMD", help="A command that must pass. Repeatable.")]
+Unsandboxed = Annotated[
+    bool, _flag("Mode", "--allow-unsandboxed", None, "Run models' code even though this machine has no sandbox.")
+]
 
 
 @dataclass
@@ -49,7 +53,7 @@ class RunFlags(ResumeFlags):
     ] = None
     dry_run: Annotated[bool, _flag("Mode", "--dry-run", None, "Show seats, files and cost; call nothing.")] = False
     trust_project: Annotated[
-        bool, _flag("Mode", "--trust-project", None, "Let this project's rebut.toml name endpoints.")
+        bool, _flag("Mode", "--trust-project", None, "Let this project's rebut.toml name endpoints and commands.")
     ] = False
 
 

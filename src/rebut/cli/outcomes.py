@@ -1,8 +1,10 @@
 """What each kind of run prints below its headline."""
 
+from textwrap import indent
+
 from rebut.cli.output import say, table
 from rebut.core.results import Outcome
-from rebut.core.text import one_line
+from rebut.core.text import listed, one_line
 from rebut.protocols.conformance.protocol import Conformance
 from rebut.protocols.debate.outcome import Decision
 from rebut.protocols.debate.record import role_title
@@ -10,6 +12,8 @@ from rebut.protocols.debate.scoring import CRITERIA
 from rebut.protocols.delivery.protocol import Deliveries
 from rebut.protocols.design.outcome import Design
 from rebut.protocols.plan.outcome import Plan
+from rebut.protocols.review.outcome import Review
+from rebut.protocols.team.outcome import Team
 from rebut.render.markdown import points
 
 
@@ -21,6 +25,10 @@ def print_outcome(outcome: Outcome) -> None:
             _print_design(outcome)
         case Plan():
             _print_plan(outcome)
+        case Team():
+            _print_team(outcome)
+        case Review():
+            _print_review(outcome)
         case Conformance():
             for each in outcome.comparisons:
                 say(one_line(f"{each.name}: {each.verdict.replace('_', ' ')}. {each.finding}"))
@@ -92,6 +100,46 @@ def _print_plan(plan: Plan) -> None:
             say(f"   Remedy: {one_line(finding.remedy)}")
     if not plan.last_revision_reviewed:
         say("The last revision was not reviewed in full.", "yellow")
+
+
+def _print_team(team: Team) -> None:
+    if team.summary:
+        say(f"\n{one_line(team.summary)}")
+    if team.tasks:
+        say()
+        rows = [[each.id, one_line(each.task, 90), each.assignee, each.priority, each.status] for each in team.tasks]
+        table(["Id", "Task", "Assignee", "Priority", "Status"], rows)
+        say()
+    for path, status in team.files.items():
+        say(one_line(f"{path} ({status})"))
+    for check in team.checks:
+        said = check.reason or f"already failing: {listed(check.already_failing)}" * bool(check.already_failing)
+        say(one_line(f"Check {check.name}: {said or 'passed'}"), "red" if check.reason else "")
+    for sign in team.weakened_tests:
+        say(one_line(f"Tests may be weaker: {sign}"), "yellow")
+    for finding in team.findings:
+        say(one_line(f"{finding.id} ({finding.status}) {finding.problem}"), "red" if finding.blocks else "")
+    if team.branch:
+        say(f"Branch: {team.branch}")
+
+
+def _print_review(review: Review) -> None:
+    for each in (finding for finding in review.findings if finding.is_open):
+        standing = ", ".join([each.severity, each.status, *["BLOCKS"] * review.blocks(each)])
+        say(
+            f"\n{each.id} {one_line(each.path)}:{each.line} ({standing})", "bold red" if review.blocks(each) else "bold"
+        )
+        say(f"   {one_line(each.problem)}\n   Remedy: {one_line(each.remedy)}")
+        if each.test and each.test.passes_on:
+            say(f"   {each.test.path}: {each.test.result}")
+            say(indent(each.test.code.strip("\n"), "      "), "dim")
+    say()
+    for each in review.fixed:
+        say(one_line(f"Fixed: {each.path}: {each.problem}"), "green")
+    for each in (finding for finding in review.known if review.blocks(finding)):
+        say(one_line(f"Still blocks: {each.path}:{each.line}: {each.problem}"), "red")
+    for each in (finding for finding in review.findings if not finding.is_open):
+        say(one_line(f"{each.status.capitalize()}: {each.path}:{each.line}: {each.problem}", 160), "dim")
 
 
 def _print_deliveries(sent: Deliveries) -> None:

@@ -76,8 +76,10 @@ def _print_footer(result: Result[Any]) -> None:
     say(f"Run {result.run_id}: {spend(result.usage)}", "dim")
     _print_paths(result)
     is_draft = result.status == "completed" and getattr(result.outcome, "status", "") == "draft"
-    if is_draft or any("approve" in _choices(each) for each in result.pending):
+    if is_draft or any("approve" in _choices(each) and "approve" in each.step for each in result.pending):
         say(f"To publish it: rebut accept {result.run_id}")
+    if result.status == "completed" and getattr(result.outcome, "branch", None):
+        say(f"To take the change: rebut apply {result.run_id}")
     if result.status in ("interrupted", "failed"):
         say(f"To go on: rebut resume {result.run_id}")
 
@@ -89,6 +91,7 @@ def _choices(pending: Pending) -> list[str]:
 def _print_paths(result: Result[Any]) -> None:
     for path in result.artifacts:
         label = "Record" if not path.startswith(".rebut/") else "Review" if path.endswith("-review.md") else "Draft"
+        label = "Mailbox" if "/MAILBOX-" in path else label
         say(f"{label}: {_from_here(path)}")
 
 

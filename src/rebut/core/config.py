@@ -50,13 +50,25 @@ def user_file() -> Path:
     return user_folder() / "config.toml"
 
 
-def load_settings(root: Path, flags: Layer | None = None, *, trust_project: bool = False) -> Settings:
-    project = read_layer(root / PROJECT_FILE)
+def load_settings(
+    root: Path,
+    flags: Layer | None = None,
+    *,
+    trust_project: bool = False,
+    runs_commands: bool = False,
+    project: Layer | None = None,
+) -> Settings:
+    """`project` stands in for the project's file."""
+    project = read_layer(root / PROJECT_FILE) if project is None else project
     above = merged(_from_environment(), checked_layer(flags or {}, "the options given"))
     if trust_project:
-        trust(root)
-    elif not is_trusted(root, above):
-        risky = _needing_trust(project, above)
+        for marker in (_trust_marker(root, project), _commands_marker(root, project)):
+            write_atomically(marker, f"{root}\n")
+    risky = [] if _trust_marker(root, project).exists() else _needing_trust(project, above)
+    if (commands := _commands(project)) and not _commands_marker(root, project).exists():
+        risky += list(commands) * runs_commands
+        project = {key: value for key, value in project.items() if key not in ("checks", "sandbox", "review")}
+    if risky:
         raise InputError(
             f"{root / PROJECT_FILE} sets {', '.join(risky)}, which could send your code, keys or money elsewhere.",
             "Read the file, then pass --trust-project once.",
@@ -88,6 +100,18 @@ def _trust_marker(root: Path, project: Layer) -> Path:
     return user_folder() / "trusted" / fingerprint([ascii(root), *map(project.get, (*SEAT_KEYS, "seats"))])
 
 
+def _commands(project: Layer) -> dict[str, Any]:
+    """What the project's file would have Rebut run, or let a command reach."""
+    found = {f"the check {name}": check for name, check in project.get("checks", {}).items()}
+    found["what the sandbox may read"] = project.get("sandbox")
+    found["the command for a review's tests"] = project.get("review", {}).get("test_command")
+    return {what: value for what, value in found.items() if value}
+
+
+def _commands_marker(root: Path, project: Layer) -> Path:
+    return user_folder() / "trusted" / fingerprint([ascii(root), _commands(project)])
+
+
 def _needing_trust(project: Layer, above: Layer) -> list[str]:
     """What the project's file asks for, and is not overridden, that could send code or money elsewhere."""
     settings = Settings.model_validate(project)
@@ -109,15 +133,17 @@ def _needing_trust(project: Layer, above: Layer) -> list[str]:
 
 
 def read_layer(path: Path) -> Layer:
-    if not path.exists():
-        return {}
+    return parse_layer(read_text(path, MAX_SETTINGS_BYTES), str(path)) if path.exists() else {}
+
+
+def parse_layer(text: str, path: str) -> Layer:
     try:
-        layer = tomllib.loads(read_text(path, MAX_SETTINGS_BYTES))
+        layer = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
-    return checked_layer(layer, str(path))
+    return checked_layer(layer, path)
 
 
 def nested(flat: dict[str, Any]) -> Layer:
@@ -170,7 +196,9 @@ def validated(layer: Layer, source: str) -> Settings:
 def _meant(place: list[str]) -> str:
     """Suggests a key of the same table or, for a key under the wrong heading, of another."""
     known = _keys(Settings)
-    table = ".".join("NAME" if place[0] == "seats" and at == 1 else part for at, part in enumerate(place[:-1]))
+    table = ".".join(
+        "NAME" if place[0] in ("seats", "checks") and at == 1 else part for at, part in enumerate(place[:-1])
+    )
     siblings = [key.rpartition(".")[2] for key in known if key.rpartition(".")[0] == table]
     name = place[-1].lower().replace("-", "_")
     if name in ROLES:

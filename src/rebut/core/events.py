@@ -64,12 +64,24 @@ class CallStarted(Call):
     reserved_cost: float | None
 
 
+class Worked(Record):
+    """The project's files as an executor left them."""
+
+    tree: str
+    refused: list[str] = Field(default=[])
+    """Changes that were not taken, each with its reason."""
+    strayed: list[str] = Field(default=[])
+    """What changed meanwhile in the user's own checkout."""
+
+
 class CallEnded(Call):
     seconds: float
     clock: float
     """The run's active time so far."""
     fault: str = ""
     recovery: Literal["E1", "E2"] | None = None
+    worked: Worked | None = None
+    """From a seat that edits files by itself."""
 
 
 class CallReplied(CallEnded):
@@ -119,6 +131,20 @@ class Wrote(Keyed):
     """It holds changes that the user made to its draft."""
 
 
+class Appended(Keyed):
+    """A message in a mailbox."""
+
+    type: Literal["appended"] = "appended"
+    path: str
+    text: str
+
+
+class Applied(Record):
+    """The run's change was brought into the user's files."""
+
+    type: Literal["applied"] = "applied"
+
+
 class Noted(Keyed):
     type: Literal["noted"] = "noted"
     entry: Entry
@@ -146,6 +172,8 @@ Event = (
     | Wrote
     | Noted
     | Accepted
+    | Appended
+    | Applied
 )
 
 

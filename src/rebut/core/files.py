@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -62,6 +64,20 @@ def rewrite(path: Path, text: str) -> None:
     """Replaces a user's file, and keeps the way it was saved."""
     with replacing(path.resolve()) as scratch:
         scratch.write_bytes(encode_like(path.read_bytes(), text))
+
+
+def remove_tree(path: Path) -> None:
+    """Whatever is there, read-only or not. Links are not followed."""
+    with suppress(OSError):
+        if path.is_symlink() or not path.is_dir():
+            return path.unlink()
+        path.chmod(stat.S_IRWXU)
+        for folder, folders, files in os.walk(path):
+            # Only Windows refuses to delete a read-only file.
+            for inner in (Path(folder, name) for name in folders + files * (os.name == "nt")):
+                if not inner.is_symlink():
+                    inner.chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
 
 
 def state_folder(root: Path) -> Path:

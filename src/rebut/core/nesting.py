@@ -10,6 +10,8 @@ from rebut.core.errors import InputError
 SEAT_VARIABLE = "REBUT_INSIDE_SEAT"
 SEAT_FOLDER = "rebut-seat-"
 SUPERVISOR = "rebut.seats.agents.supervisor"
+# Tells the supervisor a command's folder and variables, when they must not be its own.
+COMMAND_VARIABLES = "REBUT_SUPERVISED"
 
 
 def refuse_inside_seat() -> None:

@@ -85,6 +85,10 @@ class Outcome(Record):
     def _headline(self) -> str:
         return ""
 
+    def _gates(self) -> dict[str, str]:
+        """For `verify`: each gate's id, with how it was broken, or nothing if it held."""
+        return {}
+
 
 class Preview(Record):
     """What a run would do."""

@@ -1,14 +1,13 @@
-"""Temporary folders for coding agents. Those that a killed process left are removed by a later one."""
+"""Temporary folders for coding agents and checks. Those that a killed process left are removed by a later one."""
 
 import re
-import shutil
-import stat
 import tempfile
 import time
 from contextlib import suppress
 from os import getpid
 from pathlib import Path
 
+from rebut.core.files import remove_tree
 from rebut.core.nesting import SEAT_FOLDER
 
 # A process in another container can share the folder and yet not be seen, so age counts too.
@@ -19,10 +18,7 @@ def seat_folder() -> tempfile.TemporaryDirectory[str]:
     for folder in Path(tempfile.gettempdir()).glob(f"{SEAT_FOLDER}*"):
         with suppress(OSError):
             if _is_abandoned(folder):
-                for path in [folder, *folder.rglob("*")]:
-                    if not path.is_symlink():
-                        path.chmod(stat.S_IRWXU)
-                shutil.rmtree(folder)
+                remove_tree(folder)
     return tempfile.TemporaryDirectory(prefix=f"{SEAT_FOLDER}{getpid()}-", ignore_cleanup_errors=True)
 
 

@@ -51,6 +51,8 @@ class Request(Record):
     """False once the tool turns are used up. The tools stay listed because earlier messages name them."""
     folder: str = Field(default="", exclude=True)
     """A read-only copy of the project, for a seat with the trait `files`. Empty when the turn needs none."""
+    writable: bool = Field(default=False, exclude=True)
+    """The folder is a worktree, for a seat with the trait `edits` to change."""
 
     @property
     def prompt(self) -> str:
@@ -85,6 +87,8 @@ class Traits:
     """Calls at once to this seat's provider; None takes the limit from settings."""
     files: bool = False
     """It has tools of its own, so it is given the request's `folder` in place of Rebut's tools."""
+    edits: bool = False
+    """It can change files in that folder, and be kept from changing any others."""
 
 
 class Seat(ABC):

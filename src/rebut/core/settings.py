@@ -9,7 +9,19 @@ from rebut.core.errors import suggest
 from rebut.core.records import Record
 
 PANELISTS = ("product", "architect", "dev", "security", "test", "devops", "doc")
-ROLES = (*PANELISTS, "framer", "advocate", "judge", "planner", "reviewer", "validator", "critic", "pragmatist", "lead")
+ROLES: tuple[str, ...] = (
+    *PANELISTS,
+    "framer",
+    "advocate",
+    "judge",
+    "planner",
+    "reviewer",
+    "validator",
+    "critic",
+    "pragmatist",
+    "lead",
+)
+ROLES += ("executor", "refuter")
 PANELS = {
     "architecture": ["architect", "dev", "devops", "security"],
     "security": ["security", "architect", "dev", "devops"],
@@ -40,7 +52,8 @@ def _inside_project(path: str) -> str:
 
 Role = Annotated[str, one_of(ROLES, "role")]
 Panelist = Annotated[str, one_of(PANELISTS, "panel role")]
-SeatNames = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str | int) else given)
+SeatNames = Annotated[list[str], _ONE_OR_MORE]
 Folder = Annotated[str, AfterValidator(_inside_project)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -98,6 +111,49 @@ class Paths(Section):
     """None finds the project's existing folder of decision records, or else uses docs/decisions."""
     plans: Folder = "docs/plans"
     changes: Folder = "openspec/changes"
+    reports: Folder = "reports"
+
+
+def _own_path(path: str) -> str:
+    return path if path.startswith(("~", "/")) or PureWindowsPath(path).anchor else _inside_project(path)
+
+
+def _as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+Command = Annotated[str, Field(max_length=20_000, pattern=r"^[^\x00]*$")]
+OwnPaths = Annotated[list[Annotated[str, AfterValidator(_own_path)]], _ONE_OR_MORE]
+
+
+class CheckSettings(Section):
+    """The `[checks.NAME]` table, or only its command."""
+
+    command: Annotated[Command, Field(min_length=1)]
+    folder: Annotated[Folder | None, BeforeValidator(lambda path: None if path in ("", ".", "./") else path)] = None
+    setup: Command = ""
+    env: dict[Annotated[str, Field(pattern=r"^\w+$")], Annotated[Command, BeforeValidator(_as_text)]] = Field(
+        default={}
+    )
+    caches: OwnPaths = Field(default=[])
+    ports: Annotated[list[Annotated[int, Field(ge=1, le=65535)]], _ONE_OR_MORE] = Field(default=[])
+    timeout: Positive = 600
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_command(cls, given: Any) -> Any:
+        return {"command": given} if isinstance(given, str) else given
+
+
+class SandboxSettings(Section):
+    readable: OwnPaths = Field(default=[])
+    """What commands may read besides the project's files: a toolchain, or something that git ignores."""
+
+
+class ReviewSettings(Section):
+    fail_on: Annotated[str, one_of(("critical", "moderate", "low", "reproduced"), "level")] = "critical"
+    test_command: Command = ""
+    """Runs one test file, named by {file}. Empty goes by the file's language."""
 
 
 class Weights(Section):
@@ -169,11 +225,16 @@ class Settings(Section):
     debate: DebateSettings = DebateSettings()
     plan: PlanSettings = PlanSettings()
     design: DesignSettings = DesignSettings()
+    checks: dict[str, CheckSettings] = Field(default={})
+    sandbox: SandboxSettings = SandboxSettings()
+    review: ReviewSettings = ReviewSettings()
 
     def seat_for(self, role: str, place: int = 0) -> str:
         """Models are dealt to the roles in order. The first judges too, unless judges are named."""
         if role == "judge":
             return self.judge_seats[place % len(self.judge_seats)]
+        if role == "refuter" and role not in self.roles:
+            return self.judge_seats[0]
         return self.roles.get(role) or self.models[place % len(self.models)]
 
     @property

@@ -14,6 +14,7 @@ from rebut.engine.driver import Driver
 from rebut.engine.log import Diverged, Log, Parked
 from rebut.journal.history import History
 from rebut.journal.store import BrokenChain
+from rebut.workspace.reports import MAILBOX_GATE, mailbox_fault
 
 # `decisions reaffirm`, `decisions outcome` and `archive` change these on purpose.
 _LIVING_FIELDS = ("status", "evidence", "review_by", "reaffirmed", "outcome")
@@ -41,6 +42,12 @@ async def verify_run(driver: Driver, run_id: str) -> Verification:
     checks = [Check(name="chain", ok=True, detail=f"{counted(len(events), 'event')}, none changed or lost")]
     checks.append(await _replay(driver, run_id, history))
     checks += [_document(driver.journal.root, wrote) for wrote in history.documents.values()]
+    for path, messages in history.mailboxes.items():
+        fault = mailbox_fault(driver.journal.root, path, messages)
+        whole = f"{path} has each of {counted(len(messages), 'message')} once, in order"
+        checks.append(Check(name=MAILBOX_GATE, ok=not fault, detail=fault or whole))
+    if outcome := driver.result(run_id, history).outcome:
+        checks += [Check(name=gate, ok=not fault, detail=fault or "held") for gate, fault in outcome._gates().items()]
     return Verification(run_id=run_id, ok=all(check.ok for check in checks), checks=checks)
 
 

@@ -1,11 +1,11 @@
 """One call to a seat: queued, reserved, timed and recorded."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from rebut.core.errors import SeatError
-from rebut.core.events import CallFailed, CallReplied, CallStarted
+from rebut.core.events import CallFailed, CallReplied, CallStarted, Worked
 from rebut.core.seat import Reply, Request, Seat
 from rebut.core.secrets import mask
 from rebut.core.settings import Limits
@@ -36,7 +36,14 @@ class Caller:
         return (self.limits.deadline or float("inf")) - self._clock.now()
 
     async def call(
-        self, seat: Seat, request: Request, inputs: str, read: Reader, seconds: float, bounded: bool
+        self,
+        seat: Seat,
+        request: Request,
+        inputs: str,
+        read: Reader,
+        seconds: float,
+        bounded: bool,
+        take_in: Callable[[], Awaitable[Worked]] | None = None,
     ) -> None:
         """Ends with a `CallReplied` or a `CallFailed` in the history. `bounded` calls obey the run's deadline."""
         await self.bench.open(seat, lambda doing, done: self.log.report("preparing", doing, fraction=done))
@@ -62,10 +69,20 @@ class Caller:
             began = self._clock.now()
             answer = await self._clock.within(seconds, _attempt(seat, request))
             call |= {"clock": self._clock.now(), "seconds": self._clock.now() - began}
+            # With the reply, so that a crash cannot leave one without the other.
+            call["worked"] = await take_in() if take_in else None
             ending = _ending(call, answer, read)
             await self.log.record(ending)
-        news = ending.fault or ("read the project" if isinstance(answer, Reply) and answer.tool_calls else "answered")
+        news = ending.fault or (_tools_used(answer) if isinstance(answer, Reply) and answer.tool_calls else "answered")
         self.log.report("trouble" if ending.fault else "spoke", news, step=request.step, role=request.role)
+
+
+def _tools_used(reply: Reply) -> str:
+    acts = [
+        f"{call.name} {call.arguments.get('command') or call.arguments.get('path', '')}" for call in reply.tool_calls
+    ]
+    changing = [act for act in acts if not act.startswith(("read_file", "search", "list_files"))]
+    return one_line(mask("; ".join(changing)), 120) or "read the project"
 
 
 def most_input_tokens(request: Request) -> int:

@@ -19,6 +19,7 @@ from rebut.engine.protocol import Brief, Protocol, Registry
 from rebut.engine.run import Run
 from rebut.journal.history import History
 from rebut.journal.store import AlreadyOwned, Journal, Letter
+from rebut.workspace.worktree import clear_away
 
 _INBOX_POLL_SECONDS = 0.25
 
@@ -115,7 +116,7 @@ class Driver:
             status=stopped.status,
             headline=stopped.headline,
             warnings=history.warnings,
-            artifacts=[wrote.path for wrote in history.documents.values()],
+            artifacts=[wrote.path for wrote in history.documents.values()] + list(history.mailboxes),
             usage=history.usage,
             pending=stopped.pending,
             outcome=None if stopped.outcome is None else protocol.outcome.model_validate(stopped.outcome),
@@ -143,6 +144,8 @@ class Driver:
             raise
         finally:
             await bench.close()
+            stopped = log.history.stopped
+            clear_away(self.journal.root, log.run_id, finished=bool(stopped and stopped.status in FINISHED))
         return self.result(log.run_id, log.history)
 
     async def _until_stopped(self, log: Log, bench: Bench) -> RunStopped:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rebut.core.events import Wrote
+from rebut.core.errors import StorageError
+from rebut.core.events import Appended, Wrote
 from rebut.core.records import fingerprint
 from rebut.core.secrets import mask
 from rebut.core.settings import Paths
@@ -14,6 +15,7 @@ from rebut.core.yaml import front_matter_of, with_front_matter, without_front_ma
 from rebut.engine.log import Log
 from rebut.workspace import documents
 from rebut.workspace.edits import with_edits
+from rebut.workspace.reports import MAILBOX_GATE, append_once, mailbox_fault
 
 
 class Papers:
@@ -66,6 +68,28 @@ class Papers:
                 Wrote(step=key[0], inputs=key[1], document=name, path=path, text=text, edited=edited)
             )
         return self._log.history.wrote[key].path
+
+    async def append(self, name: str, path: str, inputs: Any, render: Callable[[], str]) -> None:
+        """Adds a message to a mailbox, once."""
+        key = (f"{self._scope}{name}", fingerprint(inputs))
+        if key not in self._log.history.appended:
+            self._log.expect_new(key[0])
+            text = mask(printable(render()))
+            await asyncio.to_thread(self._restore, path)
+            await asyncio.to_thread(append_once, self._root, path, text)
+            await self._log.record(Appended(step=key[0], inputs=key[1], path=path, text=text))
+
+    def _restore(self, path: str) -> None:
+        """A mailbox that has gone, as after `git clean`, is written again from the journal."""
+        if not (self._root / path).exists() and (messages := self._log.history.mailboxes.get(path)):
+            append_once(self._root, path, "".join(messages))
+
+    def check_mailbox(self, path: str) -> bool:
+        messages = self._log.history.mailboxes.get(path, [])
+        self._restore(path)
+        if fault := mailbox_fault(self._root, path, messages):
+            raise StorageError(f"{MAILBOX_GATE}: {fault}.", "Restore the file, or move it aside, and resume the run.")
+        return True
 
     def _versions(self, document: str) -> tuple[str, str]:
         """The draft as Rebut wrote it, and as the user left it."""

@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator, ValidationError
 from rebut.core.seat import JsonSchema
 from rebut.core.secrets import mask
 from rebut.core.text import folded, one_line, printable
-from rebut.engine.shape import EXCUSES, LABELLED
+from rebut.engine.shape import EXCUSES, LABELLED, VERBATIM
 
 MAX_REPLY_CHARS = 400_000
 MAX_NESTING = 40
@@ -200,11 +200,13 @@ def _meant_number(value: Any, schema: JsonSchema) -> Any:
 
 def _meant_text(value: Any, schema: JsonSchema) -> Any:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        value = " ".join(value)
+        value = ("\n" if schema.get(VERBATIM) else " ").join(value)
     if isinstance(value, int | float) and not isinstance(value, bool):
         value = str(value)
     if not isinstance(value, str):
         return value
+    if schema.get(VERBATIM) and "enum" not in schema:
+        return printable(value)
     if "enum" not in schema:
         return mask(printable(value)).strip()
     for same in (str, folded, _bare):

@@ -2,7 +2,7 @@
 
 import asyncio
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -16,6 +16,7 @@ from rebut.core.seat import HOST, ToolCall, Traits
 from rebut.core.settings import Limits
 from rebut.engine.bench import Bench
 from rebut.engine.caller import Caller
+from rebut.engine.desk import Desk
 from rebut.engine.log import Log, Parked
 from rebut.engine.papers import Papers
 from rebut.engine.recall import recall
@@ -23,6 +24,7 @@ from rebut.engine.shape import ReplyT, Shape
 from rebut.engine.speaker import ProjectAccess
 from rebut.engine.turn import Turn
 from rebut.engine.waves import Enough, Recovery, Wave, at_least, hold_wave
+from rebut.engine.workshop import Terms, Workshop
 from rebut.journal.store import now
 from rebut.workspace.evidence import check_quote
 from rebut.workspace.export import Exports
@@ -49,6 +51,10 @@ class Run:
         self._caller = Caller(log, bench, limits)
         self._snapshots = Snapshots(log.journal.root)
         self._exports = Exports()
+        self._tree = ""
+        self._shop = Workshop(
+            log.journal.root, self.id, self.settings, partial(self._snapshots.of_tree, sources=Sources())
+        )
 
     def close(self) -> None:
         self._exports.remove()
@@ -61,6 +67,30 @@ class Run:
         child.papers = Papers(self._log, self.settings.paths, child._scope)
         child.started_by_agent = self.started_by_agent or by_agent
         return child
+
+    def at(self, tree: str) -> "Run":
+        """The same scope, in which turns read, and quotes are checked against, a later state of the project."""
+        later = copy.copy(self)
+        later._tree = tree
+        return later
+
+    def desk(self, terms: Terms, tree: str) -> Desk:
+        return Desk(self._log, self._shop, terms, tree)
+
+    async def in_workshop(self, name: str, inputs: Any, returns: type[T], work: Callable[[Workshop], T]) -> T:
+        """A step that works on git trees."""
+        return await self.step(name, inputs, returns, lambda: work(self._shop))
+
+    async def running(
+        self, name: str, inputs: Any, returns: type[T], doing: str, work: Callable[[Workshop], Awaitable[T]]
+    ) -> T:
+        """A step that runs commands. It is async so that cancelling the run ends them."""
+
+        def begin() -> Awaitable[T]:
+            self._log.report("preparing", doing)
+            return work(self._shop)
+
+        return await self._log.step(self._scope + name, inputs, returns, begin)
 
     async def start(self, kind: str, **brief: Any) -> Any:
         """Runs another protocol in this scope, and gives its outcome."""
@@ -138,8 +168,12 @@ class Run:
 
     async def read(self, name: str, inputs: Any, returns: type[T], work: Callable[[Snapshot], T]) -> T:
         """A step that looks at the snapshot."""
-        pinned = await self.pin()
-        return await self.step(name, inputs, returns, lambda: work(self._snapshots.open(pinned)))
+        pinned = await self._pinned()
+        inputs = [inputs, self._tree] if self._tree else inputs
+        return await self.step(name, inputs, returns, lambda: work(self._snapshots.open(pinned, self._sources)))
+
+    async def _pinned(self) -> Pin:
+        return (await self.pin()).model_copy(update={"tree": self._tree})
 
     async def passages(self, name: str, query: str) -> Material:
         """The project's code that bears on `query`."""
@@ -164,10 +198,15 @@ class Run:
         return await self.read(name, [call.name, call.arguments], str, lambda files: use_tool(files, call))
 
     async def _export(self) -> str:
-        return str(await asyncio.to_thread(self._exports.folder_of, self._snapshots, await self.pin()))
+        return str(
+            await asyncio.to_thread(self._exports.folder_of, self._snapshots, await self._pinned(), self._sources)
+        )
 
-    async def now(self, name: str) -> str:
-        return await self.step(name, None, str, now)
+    def scoped(self, name: str) -> str:
+        return self._scope + name
+
+    async def now(self, name: str, inputs: Any = None) -> str:
+        return await self.step(name, inputs, str, now)
 
     async def send(self, name: str, envelope: Envelope) -> None:
         """Records an envelope, and what it adds to the project's memory."""

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
@@ -14,6 +14,7 @@ ReplyT = TypeVar("ReplyT", bound=Record, covariant=True)
 
 EXCUSES = "excuses"
 LABELLED = "labelled"
+VERBATIM = "verbatim"
 
 Text = Annotated[str, Field(min_length=1)]
 Phrase = Annotated[str, Field(min_length=1, max_length=160)]
@@ -54,6 +55,10 @@ class Shape(Generic[ReplyT]):
     def excusing(self, *names: str, when: str, is_in: list[str]) -> "Shape[ReplyT]":
         """Fields that a reply may leave empty when another field makes them moot. Each must have a default."""
         return Shape(self.reply, self.lenient | {EXCUSES: [*self.lenient.get(EXCUSES, []), [list(names), when, is_in]]})
+
+    def verbatim(self, *paths: str) -> "Shape[ReplyT]":
+        """Fields that hold code, where trimming a space or masking a made-up password would break it."""
+        return reduce(lambda shape, path: shape.where(path, **{VERBATIM: True}), paths, self)
 
     def or_labelled_lines(self) -> "Shape[ReplyT]":
         """Also accepts plain text in which each field starts a line, as `Name: value`."""
@@ -109,7 +114,7 @@ def _inlined(reply: type[Record]) -> JsonSchema:
 
 def _strict(schema: JsonSchema, shared: dict[str, JsonSchema]) -> JsonSchema:
     strict = {"type": schema["type"]} | {
-        key: value for key, value in schema.items() if key not in ("default", EXCUSES, LABELLED)
+        key: value for key, value in schema.items() if key not in ("default", EXCUSES, LABELLED, VERBATIM)
     }
     if "items" in strict:
         strict["items"] = _strict(strict["items"], shared)

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from rebut.core.errors import SeatError
-from rebut.core.events import CallFailed, CallReplied
+from rebut.core.events import CallFailed, CallReplied, Worked
 from rebut.core.records import Record
 from rebut.core.results import Pending
 from rebut.core.seat import HOST, Message, Reply, Request, Seat, ToolCall, Traits
@@ -28,8 +28,11 @@ from rebut.workspace.tools import READ_TOOLS
 RETRIES = 3
 CORRECTIONS = 2
 TOOL_TURNS = 5
+EXECUTOR_TURNS = 40
 TOOL_CALLS_PER_TURN = 6
 BACKOFF_SECONDS = 1.0
+_NO_ROOM = "Error: no room left."
+_FORGOTTEN = "(Dropped to make room.)"
 
 Ending = CallReplied | CallFailed
 
@@ -50,6 +53,7 @@ class Heard(Record):
     value: dict[str, Any] | None = None
     reason: str = ""
     out_of_time: bool = False
+    worked: Worked | None = None
 
 
 @dataclass
@@ -62,6 +66,22 @@ class Speaker:
     bounded: bool = True
 
     async def speak(self) -> Heard:
+        heard = await self._hear()
+        if not (desk := self.turn.desk) or heard.value is None:
+            return heard
+        if heard.seat == HOST:
+            return heard.model_copy(update={"worked": await desk.hosts_work(self.step)})
+        past = [call for call in self._endings if call.seat == heard.seat]
+        worked = past[-1].worked or Worked(tree=(await self._tool_results(_explored(past)))[1])
+        return heard.model_copy(update={"worked": worked})
+
+    async def _stop_if_strayed(self) -> None:
+        for number, call in enumerate(self._endings):
+            if self.turn.desk:
+                await self.turn.desk.stop_if_strayed(f"{self.step}/call-{number}", call.worked)
+
+    async def _hear(self) -> Heard:
+        await self._stop_if_strayed()
         if heard := self._recorded():
             return heard
         settings = self.caller.bench.settings
@@ -121,7 +141,8 @@ class Speaker:
     async def _from_host(self, seat: Seat) -> Heard:
         composed = await self._compose(seat)
         shape = self.turn.shape_for(seat.traits)
-        prompt = "\n\n".join([composed.system, composed.shared, composed.task])
+        worktree = [await self.turn.desk.open_to_host(self.step)] if self.turn.desk else []
+        prompt = "\n\n".join([composed.system, composed.shared, *worktree, composed.task])
         pending = Pending(step=self.step, kind="turn", prompt=prompt, answer_schema=shape.schema)
         answer = await self.caller.log.wait(pending, self.turn.inputs, shape.lenient)
         return Heard(seat=HOST, value=answer.value)
@@ -131,6 +152,7 @@ class Speaker:
         while True:
             past = [call for call in self._endings if call.seat == seat.name]
             await self._pass_on_notices(seat, past)
+            await self._stop_if_strayed()
             if heard := self._recorded():
                 return heard
             seconds = timeout - sum(call.seconds for call in past)
@@ -149,7 +171,10 @@ class Speaker:
             try:
                 request = await self._request(seat, past)
                 read = partial(_read, request, self.turn.shape_for(seat.traits).lenient)
-                await self.caller.call(seat, request, self.turn.inputs, read, seconds, self.bounded)
+                take_in = None
+                if request.writable and (desk := self.turn.desk):
+                    take_in = await desk.open_to_agent(f"{self.step}/call-{len(self._endings)}", desk.tree_after(past))
+                await self.caller.call(seat, request, self.turn.inputs, read, seconds, self.bounded, take_in)
             except PastDeadline:
                 return _past_deadline(seat)
             except SeatError as error:
@@ -174,18 +199,13 @@ class Speaker:
             Message(role="user", text=composed.task),
         ]
         replies = [call for call in past if isinstance(call, CallReplied)]
-        explored = [call for call in replies if call.reply.tool_calls and not call.fault] if composed.tools else []
+        explored, desk = _explored(past) if composed.tools else [], self.turn.desk
         room = traits.window - composed.tokens - reply_room(traits)
-        for number, call in enumerate(explored, 1):
-            messages.append(Message(role="assistant", tool_calls=call.reply.tool_calls, state=call.reply.state))
-            for position, asked in enumerate(call.reply.tool_calls, 1):
-                result = "Error: too many calls at once."
-                if position <= TOOL_CALLS_PER_TURN:
-                    result = await self.project.use_tool(f"{self.step}/tool-{number}.{position}", asked)
-                room -= estimate_tokens(result)
-                messages.append(
-                    Message(role="tool", text=result if room > 0 else "Error: no room left.", answers=asked)
-                )
+        exchanges = (await self._tool_results(explored))[0]
+        exchanges, room = (_newest_kept if desk else _oldest_kept)(exchanges, room // 2 ** _causes(past, "too_long"))
+        messages += exchanges
+        writable = bool(desk and composed.tools and traits.files and traits.edits)
+        folder = str(desk.shop.worktree.folder) if desk and writable else ""
         if replies and (last := replies[-1]).fault:
             messages += _correction(last, None if traits.small else schema)
         # Reasoning counts against the limit, so a reply that was cut off gets more room.
@@ -197,10 +217,53 @@ class Speaker:
             messages=messages,
             reply_schema=schema,
             max_output_tokens=min(reply_room(traits) * 2**cut_off, max(reply_room(traits), traits.window // 2)),
-            tools=READ_TOOLS if composed.tools and not traits.files else [],
-            folder=await self.project.export() if composed.tools and traits.files else "",
-            may_use_tools=len(explored) < TOOL_TURNS and room > 0,
+            tools=(desk.tools if desk else READ_TOOLS) if composed.tools and not traits.files else [],
+            folder=folder or (await self.project.export() if composed.tools and traits.files else ""),
+            writable=writable,
+            may_use_tools=len(explored) < (EXECUTOR_TURNS if desk else TOOL_TURNS) and room > 0,
         )
+
+    async def _tool_results(self, explored: list[CallReplied]) -> tuple[list[Message], str]:
+        """The exchange so far and, for an executor, the tree that it has come to."""
+        desk, messages = self.turn.desk, []
+        tree = desk.tree if desk else ""
+        for number, call in enumerate(explored, 1):
+            messages.append(Message(role="assistant", tool_calls=call.reply.tool_calls, state=call.reply.state))
+            for position, asked in enumerate(call.reply.tool_calls, 1):
+                step = f"{self.step}/tool-{number}.{position}"
+                if position > TOOL_CALLS_PER_TURN * (3 if desk else 1):
+                    result = "Error: too many calls at once."
+                elif desk:
+                    used = await desk.use(step, tree, asked)
+                    result, tree = used.text, used.tree
+                else:
+                    result = await self.project.use_tool(step, asked)
+                messages.append(Message(role="tool", text=result, answers=asked))
+        return messages, tree
+
+
+def _explored(past: list[Ending]) -> list[CallReplied]:
+    return [call for call in past if isinstance(call, CallReplied) and call.reply.tool_calls and not call.fault]
+
+
+def _oldest_kept(exchanges: list[Message], room: int) -> tuple[list[Message], int]:
+    kept = []
+    for message in exchanges:
+        room -= estimate_tokens(message.text)
+        kept.append(message if room > 0 or not message.answers else message.model_copy(update={"text": _NO_ROOM}))
+    return kept, room
+
+
+def _newest_kept(exchanges: list[Message], room: int) -> tuple[list[Message], int]:
+    """An executor must go on working, and can read again what it has forgotten."""
+    room -= sum(estimate_tokens(each.text + str([call.arguments for call in each.tool_calls])) for each in exchanges)
+    kept = []
+    for message in exchanges:
+        if room <= 0 and message.answers and len(message.text) > len(_FORGOTTEN):
+            room += estimate_tokens(message.text) - estimate_tokens(_FORGOTTEN)
+            message = message.model_copy(update={"text": _FORGOTTEN})
+        kept.append(message)
+    return kept, room
 
 
 def _reread(text: str, schema: dict[str, Any]) -> Any:

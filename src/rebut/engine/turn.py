@@ -8,6 +8,7 @@ from typing import Any, Generic
 from rebut.core.records import fingerprint
 from rebut.core.seat import Traits
 from rebut.core.text import estimate_tokens
+from rebut.engine.desk import Desk
 from rebut.engine.shape import ReplyT, Shape
 from rebut.render.templates import render
 from rebut.workspace.material import Fitted, Material, fit
@@ -66,10 +67,12 @@ class Turn(Generic[ReplyT]):
     small_shape: Shape[ReplyT] | None = None
     explores: bool = False
     """May list, search and read the project."""
+    desk: Desk | None = None
+    """Where it may change the project."""
 
     @cached_property
     def inputs(self) -> str:
-        return fingerprint([self.briefing.inputs, self.task.inputs])
+        return fingerprint([self.briefing.inputs, self.task.inputs, *([self.desk.tree] if self.desk else [])])
 
     def shape_for(self, traits: Traits) -> Shape[ReplyT]:
         return (self.small_shape or self.shape.brief()) if traits.small else self.shape
@@ -114,9 +117,12 @@ def compose(
     material = turn.briefing.material
     system = render("engine/prompts/system.md", small=traits.small, language=language)
     briefing = turn.briefing.prompt.render(small=traits.small)
-    tools = traits.tools and turn.explores and material.file_count > 0 and not shrunk
+    tools = traits.tools and (bool(turn.desk) or (turn.explores and material.file_count > 0 and not shrunk))
     schema = turn.shape_for(traits).schema
-    task = turn.task.render(small=traits.small, persona=turn.persona, tools=tools, shape=schema["properties"])
+    edits = tools and (traits.edits or not traits.files)
+    task = turn.task.render(
+        small=traits.small, persona=turn.persona, tools=tools, edits=edits, shape=schema["properties"]
+    )
     if note:
         task += "\n\n" + render("engine/prompts/supplied.md", note=note)
     own = estimate_tokens(task + json.dumps(schema))

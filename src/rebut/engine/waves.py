@@ -7,6 +7,7 @@ from functools import partial
 from itertools import count
 from typing import Any, Generic, Literal, TypeVar
 
+from rebut.core.events import Worked
 from rebut.core.records import Record
 from rebut.core.results import Absence, Pending
 from rebut.engine.caller import Caller
@@ -36,6 +37,7 @@ class Said(Generic[ReplyT]):
     turn: Turn[ReplyT]
     reply: ReplyT
     seat: str
+    worked: Worked | None = None
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ async def hold_wave(
         note = "\n".join(filter(None, [note, recovery.text]))
         caller.bench.out_of_order.clear()
     said = [
-        Said(turn, turn.shape.reply.model_validate(each.value), each.model or each.seat)
+        Said(turn, turn.shape.reply.model_validate(each.value), each.model or each.seat, each.worked)
         for turn in turns
         if (each := heard[turn.step]).value is not None
     ]

@@ -27,6 +27,8 @@ class History:
         self.wrote: dict[Key, e.Wrote] = {}
         self.noted: dict[Key, e.Noted] = {}
         self.accepted: e.Accepted | None = None
+        self.appended: dict[Key, e.Appended] = {}
+        self.applied = False
         self.warnings: list[str] = []
         for event in events:
             self.add(event)
@@ -49,6 +51,8 @@ class History:
                 self.warnings.append(event.text)
             case e.Accepted():
                 self.accepted = event
+            case e.Applied():
+                self.applied = True
             case _:
                 shelves: dict[str, dict[Key, Any]] = {
                     "step_done": self.steps,
@@ -57,6 +61,7 @@ class History:
                     "sent": self.sent,
                     "wrote": self.wrote,
                     "noted": self.noted,
+                    "appended": self.appended,
                 }
                 shelves[event.type][event.step, event.inputs] = event
 
@@ -84,6 +89,14 @@ class History:
     def documents(self) -> dict[str, e.Wrote]:
         """The latest version of each, by name."""
         return {wrote.document: wrote for wrote in self.wrote.values()}
+
+    @property
+    def mailboxes(self) -> dict[str, list[str]]:
+        """The run's messages in each, by path."""
+        found: dict[str, list[str]] = {}
+        for message in self.appended.values():
+            found.setdefault(message.path, []).append(message.text)
+        return found
 
     def answer_to(self, step: str, inputs: Any) -> e.Answered | None:
         return self.answers.get((step, fingerprint(inputs)))

@@ -15,8 +15,8 @@ from rebut.core.errors import InputError, suggest
 from rebut.core.text import one_line
 
 # These are the user's to give, at a terminal.
-_WITHHELD = ("root", "on_progress", "trust_project", "yes")
-_REQUESTS = ("request", "question", "problem")
+_WITHHELD = ("root", "on_progress", "trust_project", "yes", "allow_unsandboxed")
+_REQUESTS = ("request", "question", "problem", "task")
 
 
 def _offered(hints: dict[str, Any]) -> dict[str, Any]:
@@ -27,18 +27,27 @@ SHARED = _offered(get_type_hints(RunOptions))
 ON_RESUME = _offered(get_type_hints(ResumeOptions))
 
 
+def _is_list(hint: Any) -> bool:
+    return get_origin(hint) is Sequence
+
+
 @cache
 def _signature(kind: str) -> tuple[inspect.Parameter, dict[str, Any], dict[str, Any]]:
     """The parameter that `request` fills, the kind's own options, and the shared ones that it takes."""
     hints = get_type_hints(STARTERS[kind])
     *named, rest = inspect.signature(STARTERS[kind]).parameters.values()
     main = next((each for each in named if each.name in _REQUESTS), named[0])
-    own = {each.name: hints[each.name] for each in named if each is not main}
+    own = {
+        each.name: hints[each.name]
+        for each in named
+        if each.name not in _WITHHELD and (each is not main or _is_list(hints[each.name]))
+    }
     return main, own, _offered(get_type_hints(hints[rest.name].__args__[0]))
 
 
 def described(kind: str) -> str:
     main, own, _ = _signature(kind)
+    own = {name: hint for name, hint in own.items() if name != main.name}
     return f"{kind}({main.name}{'; ' * bool(own)}{', '.join(own)})"
 
 
@@ -49,7 +58,7 @@ def arguments_for(kind: str, request: str, options: dict[str, Any], root: Path) 
         required = parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
         if required and name not in arguments:
             raise InputError(f"{kind} needs {'`request`' if name == main.name else f'the option `{name}`'}.")
-    if any(arguments.get(name) == "-" for name in ("draft", "file")):
+    if any(arguments.get(name) == "-" for name in ("draft", "file", "diff", "previous")):
         raise InputError("There is no standard input here.", "Save the text to a file, and give its path.")
     # A kind that is not given a project, such as `ask`, keeps the seat of the run that it is about.
     if "context" in shared and not arguments.get("models") and not _has_seats(root):
@@ -86,7 +95,7 @@ def _chosen(root: Path) -> list[str]:
 
 
 def _typed(name: str, value: Any, hint: Any) -> Any:
-    value = [value] if get_origin(hint) is Sequence and isinstance(value, str) else value
+    value = [value] if _is_list(hint) and isinstance(value, str) else value
     try:
         return TypeAdapter(hint, config=ConfigDict(arbitrary_types_allowed=True)).validate_python(value)
     except ValidationError as error:

@@ -3,11 +3,13 @@
 import json
 from typing import Any
 
+from rebut.api.teams import is_releasable
 from rebut.core.results import FINISHED, Pending, Result
 from rebut.core.text import one_line
 from rebut.mcp.pages import fits
 
 ACCEPT_STEP = "accept"
+APPLY_STEP = "apply"
 RESULT_STEP = "result"
 
 _TURNS = (
@@ -27,7 +29,9 @@ def summary(result: Result[Any]) -> str:
 
 def _fields(result: Result[Any], most: int, length: int) -> dict[str, Any]:
     turns = [each.step for each in result.pending if each.kind == "turn"]
-    questions = [each for each in result.pending if each.kind != "turn"] + offer_to_accept(result)
+    questions = (
+        [each for each in result.pending if each.kind != "turn"] + offer_to_accept(result) + offer_to_apply(result)
+    )
     preview = result.preview and result.preview.model_dump() | {"files": result.preview.files[:most]}
     fields = {
         "run": result.run_id,
@@ -79,3 +83,9 @@ def offer_to_accept(result: Result[Any]) -> list[Pending]:
     prompt = 'Publish this decision? "yes" does, and another option\'s text records that choice instead. It can wait.'
     schema = {"type": "object", "properties": {"choice": {"type": "string"}}}
     return [Pending(step=ACCEPT_STEP, kind="approval", prompt=prompt, answer_schema=schema)]
+
+
+def offer_to_apply(result: Result[Any]) -> list[Pending]:
+    prompt = 'Bring this change into your files, unstaged? "yes" or "no". It can wait, and applying twice does no harm.'
+    schema = {"type": "object", "properties": {"choice": {"type": "string", "enum": ["yes", "no"]}}}
+    return [Pending(step=APPLY_STEP, kind="approval", prompt=prompt, answer_schema=schema)] * is_releasable(result)

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from rebut.api import control, decisions, memory
+from rebut.api import control, decisions, memory, teams
 from rebut.api.protocols import STARTERS
 from rebut.core.errors import InputError, suggest
 from rebut.core.results import Result
@@ -16,7 +16,7 @@ from rebut.engine.answers import read_answer
 from rebut.mcp import arguments, kinds
 from rebut.mcp.jobs import Jobs
 from rebut.mcp.pages import page_of
-from rebut.mcp.status import ACCEPT_STEP, RESULT_STEP, offer_to_accept, summary
+from rebut.mcp.status import ACCEPT_STEP, APPLY_STEP, RESULT_STEP, offer_to_accept, offer_to_apply, summary
 from rebut.workspace.project import find_root
 
 _ENTRY_CHARS = 1200
@@ -51,6 +51,10 @@ class Tools:
         if given.step == ACCEPT_STEP and offer_to_accept(result):
             accepted = await _accept(root, result, given.answer)
             return summary(accepted) if accepted else json.dumps({"run": result.run_id, "next": "It stays a draft."})
+        if given.step == APPLY_STEP and (offers := offer_to_apply(result)):
+            if read_answer(offers[0], offers[0].answer_schema, given.answer)["choice"] == "no":
+                return json.dumps({"run": result.run_id, "next": "It stays on its branch."})
+            return page_of((await teams.apply(result.run_id, root=root)).model_dump_json(), 1)
         run_id, step = result.run_id, given.step
         if limits := await control.post_answer(run_id, step, given.answer, isolated=given.isolated, root=root):
             return summary(await self._jobs.resume(root, run_id, limits))

@@ -1,5 +1,6 @@
 """Prompts and documents are template files beside the code that uses them."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -31,4 +32,5 @@ def _environment() -> Environment:
         "code": markdown.code,
         "points": markdown.points,
     }
+    environment.tests["failure"] = re.compile(r"^E  |Error\b|^>|\bassert").search
     return environment

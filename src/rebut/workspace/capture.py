@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -40,10 +40,21 @@ class Capture:
             commit = self._from_git(self._root, "", ref)
         else:
             self._from_folder()
+        self._drop_unreadable()
+        return commit
+
+    def take_tree(self, git: Git, items: Mapping[str, tuple[str, str]]) -> None:
+        """From each path's mode and blob, in place of the working tree."""
+        reasons = {"120000": "a symbolic link", "160000": "a submodule"}
+        self._read_blobs(
+            git, {path: blob for path, (mode, blob) in items.items() if self._admits(path, reasons.get(mode))}
+        )
+        self._drop_unreadable()
+
+    def _drop_unreadable(self) -> None:
         for path, reason in self._reasons().items():
             self.skipped[reason].append(path)
             del self.files[path]
-        return commit
 
     def _reasons(self) -> dict[str, str]:
         known = self._texts.known(set(self.files.values()))
@@ -113,6 +124,10 @@ class Capture:
                 self._admits(prefix + path, "outside the sparse checkout")
             elif self._admits(prefix + path, "a symbolic link" if mode == "120000" else None):
                 found[prefix + path] = blob
+        self._read_blobs(git, found)
+        return submodules
+
+    def _read_blobs(self, git: Git, found: dict[str, str]) -> None:
         known = self._texts.known(set(found.values()))
         sizes = git.sizes(sorted(set(found.values()).difference(known)))
         for batch in _batches({blob: size for blob, size in sizes.items() if size <= MAX_FILE_BYTES}):
@@ -122,7 +137,6 @@ class Capture:
                 self.files[path] = blob
             else:
                 self.skipped[_TOO_LARGE if blob in sizes else "not fetched"].append(path)
-        return submodules
 
     def _from_folder(self) -> None:
         sizes = {}

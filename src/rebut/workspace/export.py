@@ -10,9 +10,10 @@ from pathlib import Path
 from rebut.core.files import storing
 from rebut.core.scratch import seat_folder
 from rebut.workspace.snapshot import Pin, Snapshot, Snapshots
+from rebut.workspace.sources import Sources
 
 # An agent would obey these: they hold hooks, servers, plugins and permissions.
-_AGENTS_OWN = re.compile(
+AGENTS_OWN = re.compile(
     r"(?:^|/)(?:\.(?:agents?|claude|codex|copilot|cursor|gemini|opencode|git)/|\.github/(?:hooks|copilot|extensions|agents|skills)/"
     r"|(?:\.?mcp\.json|\.?lsp\.json|opencode\.jsonc?|\.claude\.json|\.ripgreprc)$)",
     re.IGNORECASE,
@@ -26,13 +27,13 @@ class Exports:
         self._made: dict[str, tempfile.TemporaryDirectory[str]] = {}
         self._lock = threading.Lock()
 
-    def folder_of(self, snapshots: Snapshots, pinned: Pin) -> Path:
+    def folder_of(self, snapshots: Snapshots, pinned: Pin, sources: Sources) -> Path:
         with self._lock, storing("The project's copy for coding agents"):
-            if pinned.manifest not in self._made:
+            if pinned.name not in self._made:
                 made = seat_folder()
-                _fill(Path(made.name), snapshots.open(pinned))
-                self._made[pinned.manifest] = made
-            return Path(self._made[pinned.manifest].name).resolve()
+                _fill(Path(made.name), snapshots.open(pinned, sources))
+                self._made[pinned.name] = made
+            return Path(self._made[pinned.name].name).resolve()
 
     def remove(self) -> None:
         with self._lock:
@@ -43,7 +44,7 @@ class Exports:
 def _fill(folder: Path, snapshot: Snapshot) -> None:
     for name in snapshot.files:
         file = folder / name
-        if not _AGENTS_OWN.search(name) and ".." not in file.parts and file.is_relative_to(folder):
+        if not AGENTS_OWN.search(name) and ".." not in file.parts and file.is_relative_to(folder):
             _write(file, "\n".join(snapshot.lines(name)) + "\n")
     for path in [*folder.rglob("*"), folder]:
         path.chmod(stat.S_IRUSR | stat.S_IXUSR * path.is_dir())

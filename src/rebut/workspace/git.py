@@ -40,11 +40,24 @@ _SETTINGS = (
 class Git:
     def __init__(self, folder: Path, index: Path | None = None) -> None:
         self.folder = folder
+        self._settings: tuple[str, ...] = _SETTINGS
         self._environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
         self._environment |= _ENVIRONMENT | ({"GIT_INDEX_FILE": str(index)} if index else {})
 
+    def working_in(self, folder: Path, index: Path) -> "Git":
+        """This repository's objects, with another folder as the working tree."""
+        other = Git(folder, index)
+        other._environment |= {"GIT_DIR": self.line("rev-parse", "--absolute-git-dir"), "GIT_WORK_TREE": str(folder)}
+        other._settings = (
+            *_SETTINGS,
+            "core.sparseCheckout=false",
+            "core.untrackedCache=false",
+            "core.ignoreStat=false",
+        )
+        return other
+
     def _run(self, arguments: tuple[str, ...], stdin: bytes) -> subprocess.CompletedProcess[bytes]:
-        command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *arguments]
+        command = ["git", *(part for setting in self._settings for part in ("-c", setting)), *arguments]
         return subprocess.run(command, cwd=self.folder, env=self._environment, input=stdin, capture_output=True)
 
     def output(self, *arguments: str, stdin: bytes = b"") -> bytes:

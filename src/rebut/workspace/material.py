@@ -11,6 +11,7 @@ from rebut.core.records import Record
 from rebut.core.settings import Paths
 from rebut.core.text import counted, estimate_tokens, fenced, listed
 from rebut.workspace.documents import USUAL_DECISIONS
+from rebut.workspace.reports import is_report
 from rebut.workspace.snapshot import Passage, Snapshot
 from rebut.workspace.sources import Sources
 
@@ -55,7 +56,9 @@ def gather_material(snapshot: Snapshot, query: str, sources: Sources, paths: Pat
     distinct = {snapshot.files[path]: path for path in reversed(instructions)}
     given = list(dict.fromkeys([*sources.context, *reversed(distinct.values())]))
     shown = [*given, *instructions, *sources.unsearched]
-    found = [p for p in snapshot.search(query, MAX_PASSAGES, document_folders(paths) + shown) if p.path not in shown]
+    reports = [path for path in snapshot.files if is_report(path, paths.reports)]
+    found = snapshot.search(query, MAX_PASSAGES, document_folders(paths) + shown + reports)
+    found = [passage for passage in found if passage.path not in shown]
     # The best passages tend to depend on the rest of their files.
     best = list(dict.fromkeys(passage.path for passage in found[:3]))
     found[5:5] = [gap for path in best for gap in _gaps(snapshot, path, found)]

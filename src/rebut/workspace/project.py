@@ -20,6 +20,8 @@ def find_root(start: Path | str | None = None) -> Path:
     folder = Path(start or ".").expanduser().resolve()
     if not folder.is_dir():
         raise InputError(f"The project folder {folder} does not exist.")
+    # A host that answers from inside a team's worktree means the project that the worktree belongs to.
+    folder = next((each.parents[1] for each in folder.parents if each.parts[-2:] == (".rebut", "work")), folder)
     upward = (folder, *folder.parents)
     marked = [each for each in upward if (each / PROJECT_FILE).is_file() or (each / ".git").exists()]
     # One experiment in a folder that holds everything must not make it every later run's project.

@@ -17,6 +17,7 @@ from rebut.workspace.capture import Capture
 from rebut.workspace.project import IGNORE_FILE, under
 from rebut.workspace.sources import Sources
 from rebut.workspace.texts import Texts, blob_id
+from rebut.workspace.trees import Repository
 
 # They match many words and decide nothing.
 _GENERATED = re.compile(
@@ -38,6 +39,12 @@ class Pin(Record):
     project: str
     skipped: list[str] = Field(default=[])
     """A line for each reason, naming files."""
+    tree: str = ""
+    """A later state of the project, to read in place of the pinned one."""
+
+    @property
+    def name(self) -> str:
+        return self.tree or self.manifest
 
 
 class Passage(Record):
@@ -55,9 +62,7 @@ class Passage(Record):
 def pin(root: Path, texts: Texts, sources: Sources, ref: str | None) -> Pin:
     capture = Capture(root, texts, sources.scope)
     commit = capture.take(ref)
-    given = {name: text.encode() for name, text in sources.context.items()}
-    texts.add((blob_id(data), data) for data in given.values())
-    files = capture.files | {name: blob_id(data) for name, data in given.items()}
+    files = capture.files | _given(texts, sources)
     manifest = json.dumps({"files": files, "skipped": capture.skipped}, sort_keys=True)
     texts.save_manifest(digest(manifest), manifest)
     # A file that the user hid is not even named, since records are committed and judges read warnings.
@@ -75,18 +80,23 @@ def pin(root: Path, texts: Texts, sources: Sources, ref: str | None) -> Pin:
     return Pin(manifest=digest(manifest), commit=commit, project=printable(root.name), skipped=skipped)
 
 
+def _given(texts: Texts, sources: Sources) -> dict[str, str]:
+    given = {name: text.encode() for name, text in sources.context.items()}
+    texts.add((blob_id(data), data) for data in given.values())
+    return {name: blob_id(data) for name, data in given.items()}
+
+
 class Snapshot:
-    def __init__(self, texts: Texts, pinned: Pin) -> None:
-        if (manifest := texts.manifest(pinned.manifest)) is None:
-            raise StorageError(f"The run's snapshot is missing from {texts.path}.", "Restore it, or start a new run.")
+    def __init__(self, texts: Texts, files: dict[str, str], skipped: dict[str, list[str]]) -> None:
         self._texts = texts
-        self.pin = pinned
-        contents = json.loads(manifest)
-        self.files: dict[str, str] = contents["files"]
-        self.unread: set[str] = {path for paths in contents["skipped"].values() for path in paths}
+        self.files = files
+        self.unread = {path: reason for reason, paths in skipped.items() for path in paths}
+
+    def text(self, path: str) -> str:
+        return self._texts.text(self.files[path])
 
     def lines(self, path: str) -> list[str]:
-        return self._texts.text(self.files[path]).rstrip().split("\n")
+        return self.text(path).rstrip().split("\n")
 
     def passage(self, path: str, first: int = 1, last: int | None = None) -> Passage:
         lines = self.lines(path)
@@ -153,6 +163,7 @@ class Snapshots:
         self._root = root
         self._texts: Texts | None = None
         self._opened: dict[str, Snapshot] = {}
+        self._of_trees: dict[str, Snapshot] = {}
         self._lock = threading.Lock()
 
     def _store(self) -> Texts:
@@ -163,10 +174,28 @@ class Snapshots:
     def pin(self, sources: Sources, ref: str | None = None) -> Pin:
         return pin(self._root, self._store(), sources, ref)
 
-    def open(self, pinned: Pin) -> Snapshot:
+    def open(self, pinned: Pin, sources: Sources | None = None) -> Snapshot:
+        if pinned.tree:
+            return self.of_tree(pinned.tree, sources or Sources())
         if pinned.manifest not in self._opened:
-            self._opened[pinned.manifest] = Snapshot(self._store(), pinned)
+            texts = self._store()
+            if (manifest := texts.manifest(pinned.manifest)) is None:
+                raise StorageError(
+                    f"The run's snapshot is missing from {texts.path}.", "Restore it, or start a new run."
+                )
+            self._opened[pinned.manifest] = Snapshot(texts, **json.loads(manifest))
         return self._opened[pinned.manifest]
+
+    def of_tree(self, tree: str, sources: Sources) -> Snapshot:
+        """Git holds the tree, so nothing is stored but new texts. An executor makes many, so few stay open."""
+        key = f"{tree} {sources.scope} {list(sources.context)}"
+        if (snapshot := self._of_trees.get(key)) is None:
+            repository, capture = Repository(self._root), Capture(self._root, self._store(), sources.scope)
+            capture.take_tree(repository.git, repository.items(tree))
+            files = _given(self._store(), sources) | capture.files
+            snapshot = Snapshot(self._store(), files, capture.skipped)
+            self._of_trees = dict([*self._of_trees.items()][-3:]) | {key: snapshot}
+        return snapshot
 
     def close(self) -> None:
         if self._texts:

@@ -1,4 +1,4 @@
-"""The read-only tools that a capable seat may call. They see the snapshot and nothing else."""
+"""The tools that a capable seat may call. Those that read see the snapshot and nothing else."""
 
 from typing import Any
 
@@ -28,6 +28,12 @@ READ_TOOLS = [
     _tool("search", "Find passages by keywords.", query="string"),
     _tool("read_file", f"Read {READ_LINES} lines.", path="string", start_line="integer"),
 ]
+EDIT_TOOLS = [
+    _tool("edit_file", "Replace `old`, which must occur once, with `new`.", path="string", old="string", new="string"),
+    _tool("write_file", "Create a file, or replace all of one.", path="string", content="string"),
+    _tool("delete_file", "Delete a file.", path="string"),
+]
+RUN_TOOL = _tool("run", "Run a shell command in the project's root. There is no network.", command="string")
 
 
 def use_tool(snapshot: Snapshot, call: ToolCall) -> str:

@@ -76,7 +76,9 @@ class AgentSeat(Seat):
         with storing(scratch):
             for name, text in program.files.items():
                 (scratch / name).write_text(text, "utf-8")
-        fixed = [*mode, *program.confined, *(program.with_files if request.folder else program.without_files)]
+        reading = program.with_files if request.folder else program.without_files
+        access = program.editing if request.writable else (*program.read_only, *reading)
+        fixed = [*mode, *program.confined, *access]
         return [
             *self._executable(),
             *(argument.replace("{scratch}", str(scratch)) for argument in fixed),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ class CliSeat(AgentSeat):
         if (agent := [*name.split(":"), ""][1]) not in PROGRAMS:
             raise InputError(f"There is no coding agent {one_line(agent, 60)!r}.", suggest(agent, PROGRAMS))
         super().__init__(name, options, PROGRAMS[agent])
+        self.traits = replace(self.traits, edits=bool(self.program.editing))
 
     async def reply(self, request: Request) -> Reply:
         program = self.program

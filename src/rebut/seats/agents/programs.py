@@ -1,4 +1,4 @@
-"""Each coding agent's command, as data: how to run it for one turn, read-only, with its hooks and servers off."""
+"""Each coding agent's command, as data: how to run it for one turn, confined, with its hooks and servers off."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from rebut.seats.agents import outputs
 from rebut.seats.agents.process import Exited, find_program
 
 _OPENCODE_AGENT = "rebut-seat"
+_OPENCODE_EDITOR = "rebut-executor"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ class Program:
     confined: tuple[str, ...] = ()
     """Given both headless and over ACP."""
     acp: tuple[str, ...] = ()
+    read_only: tuple[str, ...] = ()
+    editing: tuple[str, ...] = ()
+    """In place of `read_only` and `with_files`: it may change files in its folder, and nowhere else."""
     with_files: tuple[str, ...] = ()
     without_files: tuple[str, ...] = ()
     model: tuple[str, ...] = ("--model={}",)
@@ -56,13 +60,16 @@ class Program:
 
 def _opencode_variables(servers: list[str]) -> dict[str, str]:
     # Its own `plan` agent can write.
-    agent = {"mode": "primary", "permission": {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"}}
+    reading = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"}
+    agents = {_OPENCODE_AGENT: reading, _OPENCODE_EDITOR: reading | {"edit": {"*": "allow", ".git/*": "deny"}}}
     settings: dict[str, Any] = {
-        "agent": {_OPENCODE_AGENT: agent, "title": {"disable": True}},
+        "agent": {name: {"mode": "primary", "permission": allowed} for name, allowed in agents.items()}
+        | {"title": {"disable": True}},
         "default_agent": _OPENCODE_AGENT,
         "mcp": {name: {"enabled": False} for name in servers},
         "share": "disabled",
         "lsp": False,
+        "formatter": False,
         "snapshot": False,
     }
     with suppress(ValueError, TypeError):
@@ -96,6 +103,12 @@ _CODEX_SETTINGS = (
     *("project_doc_max_bytes=0", "skills.include_instructions=false"),
 )
 
+_CODEX_WRITING = (
+    *(f"sandbox_workspace_write.exclude_{name}=true" for name in ("slash_tmp", "tmpdir_env_var")),
+    *("sandbox_workspace_write.writable_roots=[]", "sandbox_workspace_write.network_access=false"),
+    "shell_environment_policy.inherit=core",
+)
+
 PROGRAMS = {
     "claude": Program(
         title="Claude Code",
@@ -106,6 +119,7 @@ PROGRAMS = {
         parse=outputs.claude,
         headless=("-p", "--output-format=json", "--no-session-persistence"),
         confined=("--safe-mode", "--restricted", "--strict-mcp-config", "--permission-mode=dontAsk"),
+        editing=("--tools=Read,Grep,Glob,Edit,Write", "--allowedTools=Edit(./**)"),
         with_files=("--tools=Read,Grep,Glob",),
         without_files=("--tools=",),
         schema=("--json-schema={}",),
@@ -122,7 +136,9 @@ PROGRAMS = {
         billed_key="CODEX_API_KEY",
         parse=outputs.codex,
         headless=("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"),
-        confined=("--sandbox=read-only", *(f"--config={setting}" for setting in _CODEX_SETTINGS)),
+        confined=tuple(f"--config={setting}" for setting in _CODEX_SETTINGS),
+        read_only=("--sandbox=read-only",),
+        editing=("--sandbox=workspace-write", *(f"--config={setting}" for setting in _CODEX_WRITING)),
         without_files=("--config=features.shell_tool=false",),
         schema=("--output-schema={}",),
         schema_as="file",
@@ -141,10 +157,15 @@ PROGRAMS = {
         acp=("--acp",),
         confined=(
             *("--skip-trust", "--extensions=none", "--allowed-mcp-server-names=__none__"),
-            *("--approval-mode=default", "--policy={scratch}/policy.toml"),
+            "--approval-mode=default",
         ),
+        read_only=("--policy={scratch}/policy.toml",),
+        editing=("--policy={scratch}/editing.toml",),
         expands_mentions=True,
-        files={"policy.toml": _GEMINI_POLICY},
+        files={
+            "policy.toml": _GEMINI_POLICY,
+            "editing.toml": _GEMINI_POLICY.replace('"glob",', '"glob", "write_file", "replace",'),
+        },
     ),
     "copilot": Program(
         title="Copilot CLI",
@@ -155,9 +176,11 @@ PROGRAMS = {
         headless=("--output-format=json", f"--usage-output-file={{scratch}}/{outputs.USAGE_FILE}"),
         acp=("--acp",),
         confined=(
-            *("--available-tools=view,grep,glob", "--deny-tool=write", "--deny-tool=shell", "--disallow-temp-dir"),
+            *("--deny-tool=shell", "--disallow-temp-dir"),
             *("--no-ask-user", "--no-custom-instructions", "--disable-builtin-mcps", "--no-auto-update"),
         ),
+        read_only=("--available-tools=view,grep,glob", "--deny-tool=write"),
+        editing=("--available-tools=view,grep,glob,create,edit,apply_patch", "--allow-tool=write"),
         failed_call=r'^\{"type":"model.call_failure".*?"statusCode":(\d+).*?"errorMessage":"((?:[^"\\]|\\.)*)',
         list_servers=("mcp", "list", "--json"),
         server_names=lambda listed: list(listed["mcpServers"]),
@@ -172,13 +195,13 @@ PROGRAMS = {
         headless=(
             "run",
             "--format=json",
-            f"--agent={_OPENCODE_AGENT}",
             "--title=Rebut",
             "--print-logs",
             "--log-level=ERROR",
         ),
         acp=("acp",),
         confined=("--pure",),
+        editing=(f"--agent={_OPENCODE_EDITOR}",),
         failed_call=r'^timestamp=.* message="stream error" .* error.error="(.*)"',
         list_servers=("debug", "config", "--pure"),
         server_names=lambda listed: list(listed.get("mcp", {})),

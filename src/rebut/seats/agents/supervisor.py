@@ -1,6 +1,7 @@
-"""Runs one agent, and ends all that it started: when it exits, when told to, and when Rebut dies."""
+"""Runs one agent or command, and ends all that it started: when it exits, when told to, and when Rebut dies."""
 
 import ctypes
+import json
 import os
 import signal
 import subprocess
@@ -9,6 +10,8 @@ import threading
 from contextlib import suppress
 
 import psutil
+
+from rebut.core.nesting import COMMAND_VARIABLES
 
 _PR_SET_CHILD_SUBREAPER = 36
 _LOOK_SECONDS = 0.5
@@ -22,8 +25,11 @@ def main() -> int:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     done = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: done.set())
+    folder, variables = json.loads(os.environ.get(COMMAND_VARIABLES, "[null, null]"))
+    # cmd has quoting rules of its own, so its command goes as it was written.
+    line = f'"{command[0]}" /s /c "{command[2]}"' if os.name == "nt" and variables and command[1] == "/c" else command
     try:
-        agent = subprocess.Popen(command)
+        agent = subprocess.Popen(line, cwd=folder, env=variables)
     except OSError as error:
         print(f"{command[0]} cannot be run: {error.strerror}", file=sys.stderr)
         return 126

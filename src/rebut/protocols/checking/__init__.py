@@ -1,0 +1,1 @@
+"""Finds, runs and judges a project's checks."""

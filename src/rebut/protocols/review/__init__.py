@@ -1,0 +1,1 @@
+"""Adversarial review of a change that exists."""

@@ -1,0 +1,42 @@
+"""What each turn of a review must reply."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from rebut.core.records import Record
+from rebut.core.results import Quote
+from rebut.engine.shape import Text
+from rebut.protocols.plan.replies import Severity
+from rebut.workspace.patching import Edit
+
+
+class Whereabouts(Record):
+    path: str
+    line: int = Field(default=0, ge=0)
+    quote: str
+
+
+class Suspicion(Whereabouts):
+    problem: Text
+    remedy: Text
+    severity: Severity
+    test_path: str = ""
+    test: str = ""
+    fix: list[Edit] = Field(default=[], max_length=3)
+
+
+class Inspection(Record):
+    examined: Text
+    findings: list[Suspicion] = Field(max_length=12)
+    saw: Literal["the_code", "nothing"] = "the_code"
+
+
+class Relocation(Record):
+    places: dict[str, Whereabouts]
+
+
+class Challenge(Record):
+    evidence: list[Quote] = Field(default=[], max_length=3)
+    reason: Text
+    verdict: Literal["stands", "refuted"]

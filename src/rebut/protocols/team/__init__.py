@@ -1,0 +1,1 @@
+"""A lead, an executor and a reviewer produce one deliverable."""

@@ -1,0 +1,119 @@
+"""How a deliverable is made and shown. The triangle is the same for code and for documents."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from rebut.core.records import Record
+from rebut.core.results import Evidence, Quote
+from rebut.engine.run import Run
+from rebut.engine.shape import ReplyT, Shape
+from rebut.engine.turn import Briefing, Persona, Prompt, Turn
+from rebut.protocols.team.outcome import Answer, Finding, Task, Work
+from rebut.protocols.team.replies import Assignment, Response
+from rebut.workspace.material import Material
+
+PROMPTS = "protocols/team/prompts"
+PLACES = {"lead": 0, "executor": 1, "reviewer": 2}
+# How often work goes back for what code finds wrong, before a reviewer is troubled with it.
+MENDS = 2
+
+
+class Order(Record):
+    """What the executor is asked for."""
+
+    tasks: list[Task] = Field(default=[])
+    criteria: dict[str, str] = Field(default={})
+    findings: list[Finding] = Field(default=[])
+    direction: str = ""
+
+
+class View(Record):
+    """One part of a submission, as one call is shown it."""
+
+    shown: str
+    paths: list[str] = Field(default=[])
+
+
+@dataclass
+class Craft(ABC):
+    run: Run
+    briefing: Briefing
+    personas: dict[str, Persona]
+    """By role."""
+
+    is_code = False
+
+    def turn(
+        self,
+        step: str,
+        role: str,
+        task: Prompt,
+        shape: Shape[ReplyT],
+        small: Shape[ReplyT],
+        material: Material | None = None,
+        **more: Any,
+    ) -> Turn[ReplyT]:
+        turn = Turn(step, role, self.briefing, task, shape, PLACES[role], self.personas[role], small, True, **more)
+        return turn.shown(material) if material else turn
+
+    @property
+    def failing_before(self) -> list[str]:
+        return []
+
+    @property
+    def before_work(self) -> dict[str, str]:
+        """The output of each check that failed."""
+        return {}
+
+    def agree(self, assignment: Assignment, request: str) -> list[str]:
+        """Takes note of the lead's assignment, and returns the criteria that follow from it."""
+        return []
+
+    def reading(self, work: Work) -> Run:
+        """The project as this submission leaves it."""
+        return self.run
+
+    async def check(self, name: str, work: Work, quotes: list[Quote]) -> list[Evidence]:
+        return await self.reading(work).check(name, quotes)
+
+    @abstractmethod
+    async def produce(self, name: str, order: Order) -> Work: ...
+
+    @abstractmethod
+    async def views(self, name: str, work: Work, role: str) -> list[View]:
+        """All of the submission, in as many parts as that role's seat needs."""
+
+    async def demonstrate(self, name: str, work: Work, command: str) -> tuple[bool, str]:
+        return False, "Commands are not run for a document."
+
+    async def answers(self, name: str, work: Work, order: Order, given: dict[str, Response]) -> dict[str, Answer]:
+        """A finding that is not answered, as by a small model, is taken to be claimed as fixed."""
+        found = {}
+        for finding in order.findings:
+            said = given.get(finding.id) or Response(reason=work.summary or "Revised.", action="fixed")
+            evidence = await self.check(f"{name}/{finding.id}/evidence", work, said.evidence)
+            command = said.command * (said.action == "defended")
+            shown, output = (
+                await self.demonstrate(f"{name}/{finding.id}/run", work, command) if command else (False, "")
+            )
+            found[finding.id] = Answer(
+                action=said.action,
+                reason=said.reason,
+                evidence=evidence,
+                command=command,
+                output=output,
+                verified=shown or any(quote.status != "not_found" for quote in evidence),
+            )
+        return found
+
+
+def answering(shape: Shape[ReplyT], order: Order) -> Shape[ReplyT]:
+    if not order.findings:
+        return shape.without("answers")
+    if order.direction:
+        # The lead's decision is binding.
+        shape = shape.where("answers.action", enum=["fixed"]).without("answers.evidence", "answers.command")
+    return shape.keyed("answers", [finding.id for finding in order.findings])

@@ -1,0 +1,82 @@
+"""A document as the deliverable."""
+
+from dataclasses import dataclass
+
+from rebut.core.records import digest
+from rebut.core.results import Evidence, Quote
+from rebut.core.secrets import mask
+from rebut.core.text import one_line
+from rebut.engine.shape import Shape
+from rebut.engine.turn import Prompt
+from rebut.protocols.team.craft import MENDS, PLACES, PROMPTS, Craft, Order, View, answering
+from rebut.protocols.team.outcome import Work
+from rebut.protocols.team.replies import Response, Writing
+from rebut.workspace.diffs import in_parts, room_for_change, whole_file
+from rebut.workspace.evidence import find, is_trivial
+
+DELIVERABLE = "the document"
+
+
+@dataclass
+class DocumentCraft(Craft):
+    def __post_init__(self) -> None:
+        self._text = ""
+
+    async def produce(self, name: str, order: Order) -> Work:
+        work, given = Work(), dict[str, Response]()
+        for attempt in range(MENDS + 1):
+            step = f"{name}/mend-{attempt}" if attempt else name
+            drafted, answers = await self.draft(step, order, work, is_first=not attempt)
+            if not drafted.version:
+                work = work if attempt else drafted
+                break
+            stalled, work, given = drafted == work, drafted, given | answers
+            if stalled or not work.faults:
+                break
+        return (
+            work.model_copy(update={"answers": await self.answers(name, work, order, given)}) if work.version else work
+        )
+
+    async def draft(self, step: str, order: Order, last: Work, *, is_first: bool) -> tuple[Work, dict[str, Response]]:
+        shape = Shape.of(Writing).verbatim("document")
+        task = Prompt(f"{PROMPTS}/write.md", order=order, earlier=self._text, faults=last.faults)
+        # With no least length, a small model is not held to one sentence.
+        small = shape.without("answers", "evidence", "summary").where("document", minLength=0)
+        turn = self.turn(step, "executor", task, answering(shape.without("answers.command"), order), small)
+        wave = await self.run.ask(step, [turn], enough=int(is_first), impact="Nothing is submitted.")
+        if not (reply := wave.reply):
+            return Work(absent=wave.absent), {}
+        self._text = mask(reply.document).strip()
+        evidence = await self.run.check(f"{step}/evidence", reply.evidence)
+        faults = false_quotes(evidence) + ["The document is empty."] * (not self._text)
+        summary = reply.summary or one_line(self._text, 200)
+        return Work(
+            version=digest(self._text), text=self._text, summary=summary, evidence=evidence, faults=faults
+        ), reply.answers
+
+    async def check(self, name: str, work: Work, quotes: list[Quote]) -> list[Evidence]:
+        """A quote may be from the document itself."""
+        checked = await super().check(name, work, quotes)
+        for at, quote in enumerate(checked):
+            spans = find(work.text.split("\n"), quote.quote) if quote.path.lower() == DELIVERABLE else []
+            if spans and not is_trivial(quote.quote):
+                checked[at] = quote.model_copy(
+                    update={"status": "verified", "start_line": spans[0][0], "end_line": spans[0][1]}
+                )
+        return checked
+
+    async def views(self, name: str, work: Work, role: str) -> list[View]:
+        def divided() -> list[View]:
+            room = room_for_change(self.run.traits(role, PLACES[role]))
+            parts = in_parts([whole_file(DELIVERABLE, work.text.split("\n"))], room)
+            return [View(shown="\n\n".join(each.shown() for each in part)) for part in parts]
+
+        return await self.run.step(f"{name}/parts", work.version, list[View], divided)
+
+
+def false_quotes(evidence: list[Evidence]) -> list[str]:
+    return [
+        f"This quote is not in {each.path}: {one_line(each.quote, 100)}"
+        for each in evidence
+        if each.status == "not_found"
+    ]

@@ -1,0 +1,81 @@
+"""What each turn of a team must reply."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from rebut.core.records import Record
+from rebut.core.results import Quote
+from rebut.engine.shape import Phrase, Text
+from rebut.protocols.messages import Messaging
+from rebut.workspace.patching import Edit
+
+Priority = Literal["high", "medium", "low"]
+
+
+class Item(Record):
+    task: Text
+    priority: Priority = "medium"
+
+
+class Assignment(Messaging):
+    tasks: list[Item] = Field(min_length=1, max_length=12)
+    criteria: list[Text] = Field(min_length=1, max_length=10)
+    must_fix: list[str] = Field(default=[], max_length=200)
+    other_failures: Literal["also_to_fix", "unrelated"] = "also_to_fix"
+    title: Phrase
+
+
+class Response(Record):
+    reason: Text
+    evidence: list[Quote] = Field(default=[], max_length=3)
+    command: str = ""
+    action: Literal["fixed", "defended"]
+
+
+class Submission(Record):
+    summary: Text
+    edits: list[Edit] = Field(default=[], max_length=60)
+    answers: dict[str, Response] = Field(default={})
+
+
+class Writing(Record):
+    evidence: list[Quote] = Field(default=[], max_length=20)
+    document: Text
+    summary: str = ""
+    answers: dict[str, Response] = Field(default={})
+
+
+class Objection(Record):
+    evidence: list[Quote] = Field(default=[], max_length=2)
+    problem: Text
+    remedy: Text
+    criterion: str
+
+
+class Ruling(Record):
+    reason: Text
+    ruling: Literal["stands", "resolved", "conceded"]
+
+
+class Critique(Record):
+    rulings: dict[str, Ruling] = Field(default={})
+    examined: Text
+    findings: list[Objection] = Field(default=[], max_length=10)
+    verdict: Literal["PASS", "FAIL", "ABSTAIN"]
+
+
+class Judgement(Record):
+    reason: Text
+    ruling: Literal["upheld", "overruled"]
+
+
+class Arbitration(Record):
+    rulings: dict[str, Judgement] = Field(default={})
+    decision: Text
+
+
+class Confirmation(Record):
+    rulings: dict[str, Ruling] = Field(default={})
+    reason: Text
+    verdict: Literal["FAIL", "PASS"]

@@ -1,0 +1,35 @@
+"""A command to run, and what came of it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Place:
+    """A copy of the user's folder, and what it borrows from there."""
+
+    copy: Path
+    original: Path
+    scratch: Path
+    """Holds the command's home and temporary folders."""
+    borrowed: list[str] = field(default_factory=list)
+    """Read-only: paths in the original that git does not have, such as a virtual environment."""
+    readable: list[Path] = field(default_factory=list)
+    caches: dict[Path, Path] = field(default_factory=dict)
+    """Writable: the real folder behind each path that the command uses."""
+
+
+@dataclass(frozen=True)
+class Job:
+    command: str
+    seconds: float
+    folder: str = ""
+    variables: dict[str, str] = field(default_factory=dict)
+    ports: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int | None
+    """None if it ran out of time."""
+    output: str

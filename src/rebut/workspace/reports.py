@@ -1,0 +1,49 @@
+"""The reports folder, and the mailbox in it, which is only ever appended to."""
+
+import os
+import re
+from pathlib import Path
+
+from filelock import FileLock
+
+from rebut.core.files import state_folder, storing
+from rebut.core.text import decode
+from rebut.workspace.documents import inside
+
+MAILBOX_GATE = "C8-TEAMS-01"
+
+
+def is_report(path: str, folder: str) -> bool:
+    """Told by its name, since a project may keep code in a folder called reports."""
+    name = r"MAILBOX-\d{4}-\d\d-\d\d|(?:[^/]*-)?[a-f][0-9a-f]{7}(?:/[^/]+)?"
+    return path.startswith(folder) and bool(re.fullmatch(rf"{re.escape(folder)}/[^/]+/(?:{name})\.md", path))
+
+
+def append_once(root: Path, path: str, text: str) -> None:
+    """After a crash it finds what it wrote, and adds only what is missing."""
+    file, data = inside(root, path), text.encode()
+    with storing(file), FileLock(state_folder(root) / "locks" / "publish"):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        there = file.read_bytes() if file.exists() else b""
+        if _plain(text) in _plain(decode(there) or ""):
+            return
+        written = next((size for size in range(len(data), 0, -1) if there.endswith(data[:size])), 0)
+        with file.open("ab") as out:
+            out.write(data[written:])
+            out.flush()
+            os.fsync(out.fileno())
+
+
+def mailbox_fault(root: Path, path: str, messages: list[str]) -> str:
+    """Empty if each message is there once, unchanged and in order. Other runs' may lie between."""
+    if not (root / path).is_file():
+        return f"{path} is missing"
+    text, at = _plain(decode((root / path).read_bytes()) or ""), 0
+    for number, message in enumerate(map(_plain, messages), 1):
+        if text.count(message) != 1 or (at := text.find(message, at)) < 0:
+            return f"message {number} in {path} was changed, moved, repeated or removed"
+    return ""
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.split())
