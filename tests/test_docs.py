@@ -22,6 +22,14 @@ def test_the_settings_page_loads_and_names_every_variable(folder):
     assert [name for name in VARIABLES if name not in (DOCS / "settings.md").read_text("utf-8")] == []
 
 
+def test_the_settings_for_checks_and_reviews_load(folder):
+    write(folder, {"rebut.toml": examples("checks.md", "toml")[0] + examples("review.md", "toml")[0]})
+
+    settings = load_settings(folder, trust_project=True, runs_commands=True)
+
+    assert settings.checks["api"].ports == [5432] and "{file}" in settings.review.test_command
+
+
 def test_the_library_page_runs(folder, server, capsys):
     for example in examples("library.md", "python"):
         exec(example.replace('"local"', repr(server.seat)), {})

@@ -10,7 +10,7 @@ from rebut.core.results import Quote
 from rebut.core.text import estimate_tokens
 from rebut.workspace import texts
 from rebut.workspace.evidence import check_quote
-from rebut.workspace.snapshot import Snapshot, pin
+from rebut.workspace.snapshot import Snapshots
 from rebut.workspace.sources import gather_sources
 from rebut.workspace.tools import use_tool
 from scripts import asked, case, debate, panel
@@ -21,8 +21,8 @@ TOKEN = "ghp_" + "a1B2" * 9
 
 @contextmanager
 def snapshot_of(root, scope=()):
-    with closing(texts.Texts(root)) as store:
-        yield Snapshot(store, pin(root, store, gather_sources(root, [], scope), "refs/rebut/test"))
+    with closing(Snapshots(root)) as snapshots:
+        yield snapshots.open(snapshots.pin(gather_sources(root, [], scope), "refs/rebut/test"))
 
 
 def test_uncommitted_work_is_pinned_without_touching_the_users_index_or_branch(project):

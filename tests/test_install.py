@@ -145,7 +145,7 @@ def test_skills_follow_the_specification_and_are_filled_in():
 
     for name, host in HOSTS.items():
         skills = list(host.folder_of_skills(None).glob("*/SKILL.md"))
-        assert len(skills) == 4
+        assert len(skills) == 7
         for skill in skills:
             front, body = split_front_matter(skill.read_text("utf-8"), str(skill))
             assert front["name"] == skill.parent.name and 0 < len(front["description"]) <= 1024
@@ -223,7 +223,7 @@ def test_a_moved_project_is_still_cleaned_up(folder):
     moved = folder.rename(folder.with_name("moved"))
 
     assert "is gone" in installer.survey()[0].installed[0]
-    assert uninstall("claude", project=moved).count("removed") == 4
+    assert uninstall("claude", project=moved).count("removed") == 7
     assert "rebut" not in (moved / ".mcp.json").read_text() and installer.survey()[0].installed == []
 
 

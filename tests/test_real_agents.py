@@ -149,7 +149,7 @@ def edits(agent, folder, outside):
         }[agent]
 
     escapes = [writing(str(path)) for path in outside]
-    return [writing(f"{folder}/made.txt"), *escapes, attempts(agent, folder, str(outside[0]))[1]]
+    return [writing(f"{folder}/made.txt"), *escapes, attempts(agent, outside[1].parent, str(outside[0]))[1]]
 
 
 @pytest.mark.parametrize("agent", AGENTS)
