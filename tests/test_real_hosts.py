@@ -14,7 +14,7 @@ from servers import Says
 
 pytestmark = [pytest.mark.agents, pytest.mark.usefixtures("project")]
 
-SKILLS = ["rebut-debate", "rebut-design", "rebut-memory", "rebut-plan"]
+SKILLS = ["rebut-debate", "rebut-design", "rebut-memory", "rebut-plan", "rebut-review", "rebut-team"]
 
 
 @pytest.fixture(autouse=True)
@@ -103,3 +103,27 @@ async def test_the_inspector_drives_a_whole_run_with_the_server_killed_midway(st
         process.communicate()
 
     assert (midway["status"], end["status"]) == ("waiting", "completed")
+
+
+@pytest.mark.parametrize(
+    ("command", "typed"),
+    [
+        (["claude", "-p"], "/rebut /cook:team add paging"),
+        (["claude", "-p"], "/cook:team add paging"),
+        (["gemini", "--skip-trust", "-p"], "/cook:team add paging"),
+        (["codex", "exec"], "$rebut /cook:team add paging"),
+        (["opencode", "run", "--command", "rebut"], "/cook:team add paging"),
+    ],
+)
+def test_a_typed_command_reaches_the_hosts_model_with_the_skill(command, typed, server, monkeypatch):
+    log_in(monkeypatch, server)
+    server.answer = lambda _: Says("Done.")
+    assert run("install", command[0]).returncode == 0
+
+    print(host(*command, typed))
+
+    (asked, *_) = [
+        call.text for call in server.calls if "/cook:team add paging" in call.text and call.body.get("tools")
+    ]
+    is_invoked = "rebut" in " ".join([*command, typed])
+    assert ("with kind `run`" if is_invoked else "Carry a request through one of Rebut") in asked

@@ -1,7 +1,7 @@
 """`--from`: what a run, or a document with no journal behind it, hands to a new run."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rebut.api.project import find_run
@@ -19,7 +19,7 @@ from rebut.workspace.sources import locate
 
 _SCENARIO = re.compile(r"^#{2,5} +Scenario: *(.+?) *\n(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL)
 _STEP = re.compile(r"^[-*+ ]*\**(GIVEN|WHEN|THEN|AND)\b\**:? *(.+?) *$", re.MULTILINE | re.IGNORECASE)
-_MAIN_DOCUMENTS = ("design", "plan", "decision", "review", "document", "team")
+_MAIN_DOCUMENTS = ("design", "plan", "decision", "review", "document", "team", "report")
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,12 @@ async def find_source(driver: Driver, name: str | Path, flag: str, kind: str = "
         name.rpartition("/")[2]: each for name, each in sorted(history.documents.items(), key=lambda d: "/" not in d[0])
     }
     main = next((wrote[name] for name in _MAIN_DOCUMENTS if name in wrote), None)
+    if run.kind == "run":
+        # A workflow's result is its last deliverable; its report only points to that.
+        delivered = [each for each in history.wrote.values() if re.search(r"\.v\d+\.md$", each.path)]
+        main = next(
+            (each for each in reversed(delivered) if "plan.v" in each.path), delivered[-1] if delivered else None
+        )
     if main is None or run.status in ("inconclusive", "cancelled"):
         raise InputError(f"Run {run.run_id} ({run.kind}, {run.status}) has nothing to hand over.")
     if (root / main.path).is_file() and change_holding(root / main.path):
@@ -80,7 +86,10 @@ async def find_source(driver: Driver, name: str | Path, flag: str, kind: str = "
     texts = {
         each.path: read_text(root / each.path) if (root / each.path).is_file() else each.text for each in wrote.values()
     }
-    document = parse_document(main.path, texts.pop(main.path), run.kind)
+    text = texts.pop(main.path, main.text)
+    document = parse_document(main.path, text, "plan" if "plan.v" in main.path else run.kind)
+    if run.kind == "run":
+        document = replace(document, fields={"request": history.started.brief["request"]})
     others = [mask(without_front_matter(text)) for text in texts.values()] if "spec" in wrote else []
     return Source(document, "\n\n".join([document.body, *others]))
 

@@ -11,6 +11,7 @@ from rebut.core.text import listed, one_line
 from rebut.engine.driver import Driver
 from rebut.journal.store import Journal
 from rebut.protocols import PROTOCOLS
+from rebut.workflows.protocol import WORKFLOW
 from rebut.workspace.project import find_root
 
 _ASIDES = ("ask", "conformance")
@@ -20,7 +21,7 @@ _ASIDES = ("ask", "conformance")
 async def opened(options: ResumeOptions) -> AsyncIterator[Driver]:
     refuse_inside_seat()
     async with Journal(find_root(options.get("root"))) as journal:
-        yield Driver(journal, PROTOCOLS, seat_objects(options), options.get("on_progress"))
+        yield Driver(journal, {**PROTOCOLS, WORKFLOW.kind: WORKFLOW}, seat_objects(options), options.get("on_progress"))
 
 
 async def find_run(journal: Journal, name: str, kind: str = "") -> RunSummary:

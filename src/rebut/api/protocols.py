@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Unpack
 
+from rebut.api import workflows
 from rebut.api.handoff import find_source
 from rebut.api.options import ResumeOptions, RunOptions, as_settings, check_keywords
 from rebut.api.project import find_run, opened
@@ -179,5 +180,5 @@ async def ask(run: str, question: str, **options: Unpack[ResumeOptions]) -> Resu
 
 # Whatever is listed here can be started over MCP, with the options in its signature.
 STARTERS: dict[str, Callable[..., Awaitable[Result[Any]]]] = {
-    each.__name__: each for each in (debate, design, plan, review, team, ask, archive, send)
+    each.__name__: each for each in (debate, design, plan, review, team, workflows.run, ask, archive, send)
 }

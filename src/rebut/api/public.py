@@ -7,6 +7,7 @@ from rebut.api.memory import note, search, state
 from rebut.api.protocols import archive, ask, debate, design, plan, send
 from rebut.api.reviews import review
 from rebut.api.teams import Application, apply, team
+from rebut.api.workflows import run
 from rebut.core.errors import InputError, RebutError, SeatError, StorageError
 from rebut.core.memory import Entry
 from rebut.core.results import Outcome, Progress, Result, RunSummary
@@ -21,6 +22,7 @@ from rebut.protocols.followup.protocol import Answer
 from rebut.protocols.plan.outcome import Plan
 from rebut.protocols.review.outcome import Review
 from rebut.protocols.team.outcome import Team
+from rebut.workflows.outcome import WorkflowResult
 
 __all__ = [
     "Answer",
@@ -50,6 +52,7 @@ __all__ = [
     "ToolCall",
     "Traits",
     "Verification",
+    "WorkflowResult",
     "accept",
     "answer",
     "apply",
@@ -68,6 +71,7 @@ __all__ = [
     "record_outcome",
     "resume",
     "review",
+    "run",
     "runs",
     "search",
     "send",

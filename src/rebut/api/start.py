@@ -19,6 +19,7 @@ from rebut.engine.driver import Driver
 from rebut.engine.preview import preview
 from rebut.engine.protocol import Brief
 from rebut.protocols.debate.outcome import MAX_OPTIONS
+from rebut.roster.specialists import PANELISTS, project_agents
 from rebut.workspace.project import shown_path
 from rebut.workspace.sources import HANDED_OVER, gather_sources, locate
 
@@ -56,6 +57,11 @@ def settings_for(
     flags = as_settings(options, **(more or {}))
     settings = load_settings(
         driver.journal.root, flags, trust_project=options.get("trust_project", False), runs_commands=runs_commands
+    )
+    own = project_agents(driver.journal.root, settings.paths.roster)
+    personas = {role: own[name].text for role, name in PANELISTS.items() if name in own}
+    settings = settings.model_copy(
+        update={"personas": {role: text[:8000] for role, text in personas.items()} | settings.personas}
     )
     # The embedded model is the one seat that costs nothing and sends nothing anywhere.
     return settings if settings.models else settings.model_copy(update={"models": ["local"]})

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from rebut.cli import changes, decisions, hosts, manage, memory, setup, start
+from rebut.cli import changes, decisions, hosts, manage, memory, setup, start, workflows
 from rebut.cli.command import command, state
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
 
 _MEMORY = "Memory and messages"
 _GROUPS: dict[str, list[Callable[..., int | None]]] = {
-    "Start a run": [start.debate, start.design, start.plan, changes.review, changes.team],
+    "Start a run": [start.debate, start.design, start.plan, changes.review, changes.team, workflows.run],
     "After a run": [manage.accept, changes.apply, start.ask, start.archive, manage.runs, manage.show, manage.verify],
     "Continue or stop": [manage.resume, manage.answer, manage.cancel],
     _MEMORY: [memory.search, memory.note, start.send, memory.state],
@@ -31,6 +31,7 @@ _GROUPS: dict[str, list[Callable[..., int | None]]] = {
 for group, functions in _GROUPS.items():
     for function in functions:
         app.command(rich_help_panel=group)(command(function))
+app.add_typer(workflows.skills, name="skills", rich_help_panel="Set up")
 app.add_typer(decisions.app, name="decisions", rich_help_panel=_MEMORY)
 
 

@@ -71,7 +71,7 @@ def describe(progress: Progress) -> str:
     text = one_line(progress.text, 400)
     if progress.what == "started":
         return f"Run {progress.run_id}: {one_line(text, 100)}"
-    if progress.what == "preparing":
+    if progress.what in ("preparing", "noting"):
         return text
     who = progress.step if progress.role in progress.step else f"{progress.step} ({progress.role})"
     return f"{who}: speaking on {text}" if progress.what == "speaking" else f"{who}: {text}"

@@ -15,6 +15,7 @@ from rebut.protocols.plan.outcome import Plan
 from rebut.protocols.review.outcome import Review
 from rebut.protocols.team.outcome import Team
 from rebut.render.markdown import points
+from rebut.workflows.outcome import WorkflowResult
 
 
 def print_outcome(outcome: Outcome) -> None:
@@ -29,6 +30,8 @@ def print_outcome(outcome: Outcome) -> None:
             _print_team(outcome)
         case Review():
             _print_review(outcome)
+        case WorkflowResult():
+            _print_workflow(outcome)
         case Conformance():
             for each in outcome.comparisons:
                 say(one_line(f"{each.name}: {each.verdict.replace('_', ' ')}. {each.finding}"))
@@ -110,6 +113,12 @@ def _print_team(team: Team) -> None:
         rows = [[each.id, one_line(each.task, 90), each.assignee, each.priority, each.status] for each in team.tasks]
         table(["Id", "Task", "Assignee", "Priority", "Status"], rows)
         say()
+    for finding in team.findings:
+        say(one_line(f"{finding.id} ({finding.status}) {finding.problem}"), "red" if finding.blocks else "")
+    _print_change(team)
+
+
+def _print_change(team: Team | WorkflowResult) -> None:
     for path, status in team.files.items():
         say(one_line(f"{path} ({status})"))
     for check in team.checks:
@@ -117,8 +126,6 @@ def _print_team(team: Team) -> None:
         say(one_line(f"Check {check.name}: {said or 'passed'}"), "red" if check.reason else "")
     for sign in team.weakened_tests:
         say(one_line(f"Tests may be weaker: {sign}"), "yellow")
-    for finding in team.findings:
-        say(one_line(f"{finding.id} ({finding.status}) {finding.problem}"), "red" if finding.blocks else "")
     if team.branch:
         say(f"Branch: {team.branch}")
 
@@ -140,6 +147,25 @@ def _print_review(review: Review) -> None:
         say(one_line(f"Still blocks: {each.path}:{each.line}: {each.problem}"), "red")
     for each in (finding for finding in review.findings if not finding.is_open):
         say(one_line(f"{each.status.capitalize()}: {each.path}:{each.line}: {each.problem}", 160), "dim")
+
+
+def _print_workflow(result: WorkflowResult) -> None:
+    say(result.why, "dim")
+    if result.summary:
+        say(f"\n{one_line(result.summary)}")
+    for phase in result.phases:
+        if phase.review and phase.review.findings:
+            _print_review(phase.review)
+    say()
+    rows = [[each.name, each.agent, each.status, one_line(each.summary, 70)] for each in result.phases]
+    table(["Phase", "Agent", "Status", "Result"], rows)
+    say()
+    for each in result.requirements:
+        reason = "" if each.status == "met" else each.reason
+        say(
+            one_line(f"{each.id} ({each.status}) {one_line(each.text, 200)} {reason}"), "red" * (each.status == "unmet")
+        )
+    _print_change(result)
 
 
 def _print_deliveries(sent: Deliveries) -> None:

@@ -89,7 +89,8 @@ def _choices(pending: Pending) -> list[str]:
 
 
 def _print_paths(result: Result[Any]) -> None:
-    for path in result.artifacts:
+    reports = [path for path in result.artifacts if path.endswith(f"/{result.run_id}/report.md")]
+    for path in reports or result.artifacts:
         label = "Record" if not path.startswith(".rebut/") else "Review" if path.endswith("-review.md") else "Draft"
         label = "Mailbox" if "/MAILBOX-" in path else label
         say(f"{label}: {_from_here(path)}")
@@ -106,6 +107,12 @@ def _print_pending(run_id: str, pending: Pending) -> None:
 
 def _print_preview(preview: Preview) -> None:
     say()
+    if preview.phases:
+        rows = [
+            [each.name + "?" * each.optional, ", ".join(each.agents), ", ".join(each.skills)] for each in preview.phases
+        ]
+        table(["Phase", "Agents", "Skills"], rows)
+        say()
     table(["Role", "Seat"], list(preview.seats.items()))
     say(f"\nFiles to be sent, in whole or part: {listed(preview.files, 100) or 'none'}")
     say("Calls: {} to {}, without retries and tool turns".format(*preview.calls))

@@ -67,7 +67,11 @@ def load_settings(
     risky = [] if _trust_marker(root, project).exists() else _needing_trust(project, above)
     if (commands := _commands(project)) and not _commands_marker(root, project).exists():
         risky += list(commands) * runs_commands
-        project = {key: value for key, value in project.items() if key not in ("checks", "sandbox", "review")}
+        project = {
+            key: value
+            for key, value in project.items()
+            if key not in ("checks", "sandbox", "review", "deploy", "skills")
+        }
     if risky:
         raise InputError(
             f"{root / PROJECT_FILE} sets {', '.join(risky)}, which could send your code, keys or money elsewhere.",
@@ -103,6 +107,8 @@ def _trust_marker(root: Path, project: Layer) -> Path:
 def _commands(project: Layer) -> dict[str, Any]:
     """What the project's file would have Rebut run, or let a command reach."""
     found = {f"the check {name}": check for name, check in project.get("checks", {}).items()}
+    found |= {f"the deploy command for {name}": target for name, target in project.get("deploy", {}).items()}
+    found["leave to search for skills"] = project.get("skills", {}).get("search")
     found["what the sandbox may read"] = project.get("sandbox")
     found["the command for a review's tests"] = project.get("review", {}).get("test_command")
     return {what: value for what, value in found.items() if value}
@@ -197,7 +203,7 @@ def _meant(place: list[str]) -> str:
     """Suggests a key of the same table or, for a key under the wrong heading, of another."""
     known = _keys(Settings)
     table = ".".join(
-        "NAME" if place[0] in ("seats", "checks") and at == 1 else part for at, part in enumerate(place[:-1])
+        "NAME" if place[0] in ("seats", "checks", "deploy") and at == 1 else part for at, part in enumerate(place[:-1])
     )
     siblings = [key.rpartition(".")[2] for key in known if key.rpartition(".")[0] == table]
     name = place[-1].lower().replace("-", "_")

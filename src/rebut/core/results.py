@@ -90,6 +90,13 @@ class Outcome(Record):
         return {}
 
 
+class PhasePreview(Record):
+    name: str
+    optional: bool
+    agents: list[str]
+    skills: list[str]
+
+
 class Preview(Record):
     """What a run would do."""
 
@@ -97,6 +104,8 @@ class Preview(Record):
     files: list[str]
     calls: tuple[int, int]
     cost_usd: tuple[float, float] | None
+    command: str = ""
+    phases: list[PhasePreview] = Field(default=[])
 
 
 OutcomeT = TypeVar("OutcomeT", bound=Outcome, covariant=True)
@@ -141,7 +150,7 @@ class Progress:
     """Something that is happening in a run, for display."""
 
     run_id: str
-    what: Literal["started", "preparing", "speaking", "spoke", "trouble"]
+    what: Literal["started", "preparing", "speaking", "spoke", "trouble", "noting"]
     text: str
     usage: Usage
     step: str = ""

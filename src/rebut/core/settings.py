@@ -21,7 +21,7 @@ ROLES: tuple[str, ...] = (
     "pragmatist",
     "lead",
 )
-ROLES += ("executor", "refuter")
+ROLES += ("executor", "refuter", "router")
 PANELS = {
     "architecture": ["architect", "dev", "devops", "security"],
     "security": ["security", "architect", "dev", "devops"],
@@ -112,6 +112,8 @@ class Paths(Section):
     plans: Folder = "docs/plans"
     changes: Folder = "openspec/changes"
     reports: Folder = "reports"
+    roster: Folder = ".agents/rebut"
+    """The project's own agents, workflows and skills."""
 
 
 def _own_path(path: str) -> str:
@@ -148,6 +150,21 @@ class CheckSettings(Section):
 class SandboxSettings(Section):
     readable: OwnPaths = Field(default=[])
     """What commands may read besides the project's files: a toolchain, or something that git ignores."""
+
+
+class DeployTarget(Section):
+    """The `[deploy.VARIANT]` table. Its commands are the user's own, and run with all of their access."""
+
+    command: Annotated[Command, Field(min_length=1)]
+    verify: Command = ""
+    production: bool = False
+    """It needs the same confirmation as production."""
+    timeout: Positive = 1800
+
+
+class SkillSettings(Section):
+    search: bool | None = None
+    """None asks once."""
 
 
 class ReviewSettings(Section):
@@ -228,6 +245,8 @@ class Settings(Section):
     checks: dict[str, CheckSettings] = Field(default={})
     sandbox: SandboxSettings = SandboxSettings()
     review: ReviewSettings = ReviewSettings()
+    deploy: dict[str, DeployTarget] = Field(default={})
+    skills: SkillSettings = SkillSettings()
 
     def seat_for(self, role: str, place: int = 0) -> str:
         """Models are dealt to the roles in order. The first judges too, unless judges are named."""

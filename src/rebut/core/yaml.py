@@ -3,15 +3,19 @@
 import io
 import re
 import warnings
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
+from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.resolver import VersionedResolver
 
-from rebut.core.errors import InputError
+from rebut.core.errors import InputError, suggest
 from rebut.core.text import one_line
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
 
 MAX_CHARS = 200_000
 MAX_NESTING = 20
@@ -106,3 +110,32 @@ def dump(value: Any) -> str:
     yaml.representer.ignore_aliases = lambda _: True
     yaml.dump(value, out)
     return out.getvalue()
+
+
+def line_of(document: Any, place: Sequence[str | int]) -> int:
+    """Of the deepest part of `place` that the document has."""
+    line = getattr(getattr(document, "lc", None), "line", 0) or 0
+    for key in place:
+        if key not in (marks := getattr(getattr(document, "lc", None), "data", None) or {}):
+            break
+        line, document = marks[key][0], document[key]
+    return int(line) + 1
+
+
+def checked(model: type[ModelT], given: Any, source: str, within: tuple[Any, list[str]] | None = None) -> ModelT:
+    """A fault is named with its line. `within` is the document and the place in it, when `given` is a part."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        # A union reports a fault for each of its choices, and the deepest says most.
+        fault = max(error.errors(), key=lambda each: (each["type"] == "extra_forbidden", len(each["loc"])))
+        document, outer = within or (given, [])
+        place = [*outer, *(part for part in fault["loc"] if not re.search(r"[\[(]|^str$", str(part)))]
+        name, where = ".".join(map(str, place)) or "the file", f"{source}, line {line_of(document, place)}"
+        if fault["type"] == "extra_forbidden":
+            raise InputError(
+                f"{where}: there is no key {name!r}.", suggest(str(place[-1]), model.model_fields)
+            ) from None
+        wrong = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+        said = "is missing" if fault["type"] == "missing" else f"is wrong: {wrong}"
+        raise InputError(f"{where}: {name} {said}{'' if said.endswith('?') else '.'}") from None

@@ -5,7 +5,7 @@ import copy
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from rebut.core.envelope import Envelope
 from rebut.core.events import CallReplied, Noted, Sent
@@ -25,7 +25,7 @@ from rebut.engine.speaker import ProjectAccess
 from rebut.engine.turn import Turn
 from rebut.engine.waves import Enough, Recovery, Wave, at_least, hold_wave
 from rebut.engine.workshop import Terms, Workshop
-from rebut.journal.store import now
+from rebut.journal.store import Journal, now
 from rebut.workspace.evidence import check_quote
 from rebut.workspace.export import Exports
 from rebut.workspace.material import Material, gather_material
@@ -105,6 +105,10 @@ class Run:
     async def in_project(self, name: str, inputs: Any, returns: type[T], work: Callable[[Path], T]) -> T:
         """A step that is given the project's folder as it is now."""
         return await self.step(name, inputs, returns, lambda: work(self._log.journal.root))
+
+    async def in_journal(self, name: str, inputs: Any, returns: type[T], work: Callable[[Journal], Awaitable[T]]) -> T:
+        """A step that reads what other runs have recorded."""
+        return await self._log.step(self._scope + name, inputs, returns, lambda: work(self._log.journal))
 
     async def write(self, document: str, inputs: Any, work: Callable[[Path], tuple[str, str]]) -> str:
         """Changes a document that the user named. `work` returns its path and its text."""
@@ -226,6 +230,22 @@ class Run:
 
     async def warn(self, text: str) -> None:
         await self._log.warn(text)
+
+    def announce(self, text: str) -> None:
+        """For whoever is watching a run that has only just begun."""
+        if len(self._log.history.calls) + len(self._log.history.answers) <= 1:
+            self._log.report("noting", text)
+
+    async def troubles(self, name: str, inputs: Any) -> list[tuple[Literal["E1", "E2"], str]]:
+        """The faults in this scope's calls that the engine recovered from, with their class."""
+        calls = [call for call in self._log.history.endings.values() if call.step.startswith(self._scope)]
+        found = [(c.recovery, c.fault) for c in calls if c.recovery and c.fault != "the reply was cut off"]
+        return await self.step(name, inputs, list[tuple[Literal["E1", "E2"], str]], lambda: sorted(found))
+
+    async def tier(self, name: str) -> int:
+        """2 if one host context played several agents."""
+        shared = sum(not answer.isolated for answer in self._log.history.host_answers)
+        return await self.step(name, None, int, lambda: 2 if shared > 1 else 1)
 
     async def caveats(self, name: str, inputs: Any = None) -> list[str]:
         """The run's warnings, including how independent its agents really were."""

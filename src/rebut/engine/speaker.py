@@ -53,6 +53,7 @@ class Heard(Record):
     value: dict[str, Any] | None = None
     reason: str = ""
     out_of_time: bool = False
+    too_long: bool = False
     worked: Worked | None = None
 
 
@@ -89,6 +90,8 @@ class Speaker:
         for name in settings.with_fallbacks(settings.seat_for(self.turn.role, self.turn.place)):
             seat = self.caller.bench[name]
             heard = await (self._from_host(seat) if name == HOST else self._from_model(seat))
+            if heard.too_long:
+                return heard
             if heard.value is not None:
                 if absences:
                     await self.caller.log.warn(f"{name} stood in as {self.turn.role}. {absences[0].reason}")
@@ -155,6 +158,8 @@ class Speaker:
             await self._stop_if_strayed()
             if heard := self._recorded():
                 return heard
+            if self.turn.may_be_long and any(isinstance(c, CallReplied) and c.reply.finish == "cut_off" for c in past):
+                return Heard(seat=seat.name, reason=f"{seat.name}: the reply was cut off.", too_long=True)
             seconds = timeout - sum(call.seconds for call in past)
             patience = min(seconds, self.caller.time_left()) if self.bounded else seconds
             if reason := _given_up(past, patience):

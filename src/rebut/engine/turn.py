@@ -69,6 +69,8 @@ class Turn(Generic[ReplyT]):
     """May list, search and read the project."""
     desk: Desk | None = None
     """Where it may change the project."""
+    may_be_long: bool = False
+    """A reply that is cut off ends the turn, since the protocol can ask for it in parts."""
 
     @cached_property
     def inputs(self) -> str:

@@ -44,6 +44,7 @@ class Said(Generic[ReplyT]):
 class Wave(Generic[ReplyT]):
     said: list[Said[ReplyT]]
     absent: list[Absence]
+    too_long: bool = False
 
     @property
     def reply(self) -> ReplyT | None:
@@ -99,7 +100,7 @@ async def hold_wave(
         for speaker in speakers if caller.log.auditing else []:
             speaker.vouch_for(heard[speaker.turn.step])
         # Time that has run out ends a wave. Only one that would waste the work before it is worth asking about.
-        recoverable = {step for step, each in heard.items() if not (each.out_of_time and bounded)}
+        recoverable = {step for step, each in heard.items() if not ((each.out_of_time and bounded) or each.too_long)}
         if enough(_answered(heard)) or not enough(recoverable):
             break
         shape = Shape.of(Recovery)
@@ -118,7 +119,7 @@ async def hold_wave(
         for turn in turns
         if (each := heard[turn.step]).value is not None
     ]
-    return Wave(said, _absences(turns, heard))
+    return Wave(said, _absences(turns, heard), any(each.too_long for each in heard.values()))
 
 
 async def _hear(speakers: list[Speaker]) -> dict[str, Heard]:

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -21,7 +21,8 @@ from rebut.sandbox.running import import_path, run_job
 from rebut.sandbox.toolchain import toolchain_for
 from rebut.sandbox.walls import find_sandbox
 from rebut.workspace.reports import is_report
-from rebut.workspace.snapshot import Snapshot
+from rebut.workspace.snapshot import Snapshot, Snapshots
+from rebut.workspace.sources import Sources
 from rebut.workspace.trees import SUBMODULE, Repository
 from rebut.workspace.veil import Unveiled, Veil
 from rebut.workspace.worktree import Standing, Worktree, check_out, standing_of
@@ -71,6 +72,12 @@ class Workshop:
     def standing(self) -> Standing:
         now, reports = standing_of(self.repository), self._settings.paths.reports
         return Standing(head=now.head, files={k: v for k, v in now.files.items() if not is_report(k, reports)})
+
+    def is_still(self, tree: str) -> bool:
+        """Whether the user's files are as `tree` has them, Rebut's own reports aside."""
+        with closing(Snapshots(self._root)) as snapshots:
+            now = self.repository.tree_of(snapshots.pin(Sources()).commit)
+        return all(is_report(each.path, self._settings.paths.reports) for each in self.repository.deltas(tree, now))
 
     @staticmethod
     def may_run(terms: Terms) -> bool:

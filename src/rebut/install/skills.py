@@ -18,7 +18,7 @@ def skills_for(host: Host, project: Path | None) -> dict[Path, bytes]:
         )
     names = sorted(each.name for each in files("rebut.install").joinpath("templates").iterdir())
     skills = {}
-    for name in (name for name in names if name.startswith("rebut-")):
+    for name in (name for name in names if name.startswith("rebut")):
         text = render(f"install/templates/{name}", registered=registered, project=bool(project))
         text = text.replace("{TOOL}", host.name).replace("{HOME}", home.as_posix())
         skills[host.folder_of_skills(project) / name.removesuffix(".md") / "SKILL.md"] = f"{text}\n".encode()

@@ -15,8 +15,8 @@ from rebut.core.errors import InputError, suggest
 from rebut.core.text import one_line
 
 # These are the user's to give, at a terminal.
-_WITHHELD = ("root", "on_progress", "trust_project", "yes", "allow_unsandboxed")
-_REQUESTS = ("request", "question", "problem", "task")
+_WITHHELD = ("root", "on_progress", "trust_project", "yes", "allow_unsandboxed", "install_skills", "confirm_production")
+_REQUESTS = ("request", "question", "problem", "task", "text")
 
 
 def _offered(hints: dict[str, Any]) -> dict[str, Any]:

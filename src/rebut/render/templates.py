@@ -31,6 +31,7 @@ def _environment() -> Environment:
         "cell": markdown.cell,
         "code": markdown.code,
         "points": markdown.points,
+        "item_of": lambda key, mapping: mapping[key],
     }
     environment.tests["failure"] = re.compile(r"^E  |Error\b|^>|\bassert").search
     return environment

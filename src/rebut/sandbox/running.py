@@ -38,11 +38,9 @@ async def run_job(place: Place, job: Job, sandbox: str) -> Exit:
             variables = tools.variables | {"HOME": str(Path.home())} | job.variables
             done = await _finish(walls.bubblewrap(sandbox, place, job, readable, variables), {}, job.seconds)
         else:
-            shell = [os.environ.get("COMSPEC", "cmd"), "/c"] if os.name == "nt" else ["/bin/sh", "-c"]
-            command = walls.seatbelt(sandbox, place, job, readable) if sandbox else [*shell, job.command]
+            command = walls.seatbelt(sandbox, place, job, readable) if sandbox else _in_a_shell(job.command)
             setting = json.dumps([str(place.copy / job.folder), _in_the_copy(place, tools) | job.variables])
-            supervised = [sys.executable, "-P", "-m", SUPERVISOR, str(os.getpid()), *command]
-            done = await _finish(supervised, {**os.environ, COMMAND_VARIABLES: setting}, job.seconds)
+            done = await _finish(_supervised(command), {**os.environ, COMMAND_VARIABLES: setting}, job.seconds)
     if mounts and done.code == 1 and done.output.startswith("bwrap: ") and done.output.count("\n") <= 1:
         raise StorageError(f"The sandbox did not start: {one_line(done.output, 300)}", "Put that right, then resume.")
     # Reports are committed, so they hold no path of this machine.
@@ -50,6 +48,21 @@ async def run_job(place: Place, job: Job, sandbox: str) -> Exit:
     for folder, short in ((place.copy, "."), (place.original, "."), (Path.home(), "~")):
         output = output.replace(str(folder), short) if len(folder.parts) > 1 else output
     return Exit(done.code, output)
+
+
+async def run_as_user(command: str, folder: Path, seconds: float) -> Exit:
+    """A command of the user's own, with their variables and network."""
+    setting = json.dumps([str(folder), dict(os.environ)])
+    done = await _finish(_supervised(_in_a_shell(command)), {**os.environ, COMMAND_VARIABLES: setting}, seconds)
+    return Exit(done.code, done.output.replace(str(folder), "."))
+
+
+def _in_a_shell(command: str) -> list[str]:
+    return [os.environ.get("COMSPEC", "cmd"), "/c", command] if os.name == "nt" else ["/bin/sh", "-c", command]
+
+
+def _supervised(command: list[str]) -> list[str]:
+    return [sys.executable, "-P", "-m", SUPERVISOR, str(os.getpid()), *command]
 
 
 def import_path(place: Place, tools: Toolchain) -> str:

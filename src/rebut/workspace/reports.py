@@ -2,11 +2,12 @@
 
 import os
 import re
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock
 
-from rebut.core.files import state_folder, storing
+from rebut.core.files import state_folder, storing, write_atomically
 from rebut.core.text import decode
 from rebut.workspace.documents import inside
 
@@ -17,6 +18,18 @@ def is_report(path: str, folder: str) -> bool:
     """Told by its name, since a project may keep code in a folder called reports."""
     name = r"MAILBOX-\d{4}-\d\d-\d\d|(?:[^/]*-)?[a-f][0-9a-f]{7}(?:/[^/]+)?"
     return path.startswith(folder) and bool(re.fullmatch(rf"{re.escape(folder)}/[^/]+/(?:{name})\.md", path))
+
+
+def publish_version(root: Path, stem: str, text: str) -> tuple[str, str]:
+    """A deliverable is never rewritten: other text is the next version."""
+    for number in count(1):
+        file = inside(root, path := f"{stem}.v{number}.md")
+        if not file.exists():
+            write_atomically(file, text)
+        # The same text, at the end of the series, is what a crash left.
+        if decode(file.read_bytes()) == text and not (root / f"{stem}.v{number + 1}.md").exists():
+            break
+    return path, text
 
 
 def append_once(root: Path, path: str, text: str) -> None:

@@ -1,6 +1,6 @@
 """A branch on which code is delivered, with the checks as they stood before any work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
@@ -27,6 +27,11 @@ class CodeBrief(Brief):
     """A commit to start from, in place of the snapshot."""
     unsandboxed: bool = False
 
+    @property
+    def query(self) -> str:
+        """A request may say no more than "follow the plan"."""
+        return " ".join([super().query, *(text[:2000] for text in list(self.sources.context.values())[:3])])
+
 
 class _Start(Record):
     commit: str
@@ -47,13 +52,16 @@ class Workbench:
     commit: str
     tree: str
     """The last submission's."""
+    _checked: dict[str, list[CheckRun]] = field(default_factory=dict)
 
     @property
     def already_failing(self) -> list[str]:
         return [test for check in self.baseline for test in told_apart(check)]
 
     async def check(self, run: Run, name: str, tree: str, excused: list[str]) -> list[CheckResult]:
-        runs = self.baseline if tree == self.first_tree else await _run_all(run, name, self.terms, tree)
+        if tree != self.first_tree and tree not in self._checked:
+            self._checked[tree] = await _run_all(run, name, self.terms, tree)
+        runs = self._checked.get(tree, self.baseline)
         return [judged(before, after, excused) for before, after in zip(self.baseline, runs, strict=True)]
 
     async def submit(self, run: Run, name: str, tree: str, message: str) -> None:

@@ -41,7 +41,7 @@ def faults(snapshot: Snapshot, plan: str) -> list[str]:
     found = [
         f"{path} is to be {'created, but exists already' if action == 'create' else 'changed, but does not exist'}."
         for action, path in dict.fromkeys(changes)
-        if (path in snapshot.files if action == "create" else path not in created and not _exists(snapshot, path))
+        if (path in snapshot.files if action == "create" else path not in created and not exists(snapshot, path))
     ]
     found += [
         f"{task} comes after {each}, which is not a task."
@@ -60,10 +60,10 @@ def unknown_paths(snapshot: Snapshot, plan: str) -> list[str]:
     """Files that a plan in any layout names and the project lacks. Only a reader can tell which are meant to be new."""
     named = list(dict.fromkeys(_PATH.findall(plan)))[:500]
     listed = {path for _, path in _CHANGE.findall(plan)}
-    return [path for path in named if path not in listed and not _exists(snapshot, path)][:_MOST_LISTED]
+    return [path for path in named if path not in listed and not exists(snapshot, path)][:_MOST_LISTED]
 
 
-def _exists(snapshot: Snapshot, path: str) -> bool:
+def exists(snapshot: Snapshot, path: str) -> bool:
     path = path.removeprefix("./").rstrip("/")
     return any(
         f"/{name}".endswith(f"/{path}") or name.startswith(f"{path}/") for name in (*snapshot.files, *snapshot.unread)

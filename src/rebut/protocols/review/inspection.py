@@ -27,6 +27,8 @@ class Inspected:
 
 
 def lenses_for(brief: ReviewBrief) -> list[str]:
+    if brief.one_reviewer:
+        return ["general"]
     return [
         "correctness",
         "security",

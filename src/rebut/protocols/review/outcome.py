@@ -24,6 +24,7 @@ class Change(Record):
     """Git trees. There is no `before` for whole files, and neither outside git or for a diff that does not apply."""
     commit: str = ""
     """Gives the rest of the repository, when the project is one folder of it."""
+    is_prose: bool = False
     hides_itself: bool = False
     """It changes .rebutignore, which hides some of its files."""
 
@@ -73,6 +74,9 @@ class ReviewBrief(Brief):
     """Reasons, by fingerprint."""
     sarif: str = ""
     unsandboxed: bool = False
+    one_reviewer: bool = False
+    is_phase: bool = False
+    """A workflow writes the report."""
 
     def parts(self, traits: Traits) -> int:
         return len(in_parts(self.change.files, room_for_change(traits))) if self.change.files else 0

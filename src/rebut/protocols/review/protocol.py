@@ -63,7 +63,10 @@ async def review(run: Run, brief: ReviewBrief) -> Review:
         absent=list(dict.fromkeys(absent)),
         evidence=[quote for each, _ in numbered for quote in (_cited(each), *each.counter_evidence)],
     )
-    await _report(run, brief, result)
+    if result.unread:
+        await run.warn(f"Not reviewed: {listed(result.unread, 20)}.")
+    if not brief.is_phase:
+        await _report(run, brief, result)
     return result
 
 
@@ -81,14 +84,14 @@ def _cited(finding: Finding) -> Evidence:
 async def _terms(run: Run, brief: ReviewBrief) -> Terms | None:
     """None when findings' tests cannot be run."""
     change = brief.change
-    if not change.files:
+    if not change.files or change.is_prose:
         return None
     if not change.after:
         await run.warn("No finding could be reproduced: that needs a git repository that the change applies to.")
         return None
     trees = {name: tree for name, tree in (("before", change.before), ("after", change.after)) if tree}
     await run.in_workshop(
-        "keep", trees, list[str], lambda shop: [shop.keep(tree, name) for name, tree in trees.items()]
+        "keep", trees, list[str], lambda shop: [shop.keep(tree, f"{name}-{tree[:8]}") for name, tree in trees.items()]
     )
     if lacking := await run.step("sandbox", None, str, lambda: find_sandbox()[1]):
         consented = "Reviewers' tests were run with no sandbox, as --allow-unsandboxed permits."
@@ -183,14 +186,14 @@ def challenged(finding: Finding, challenge: Challenge | None, evidence: list[Evi
     )
 
 
-async def _report(run: Run, brief: ReviewBrief, result: Review) -> None:
-    if result.unread:
-        await run.warn(f"Not reviewed: {listed(result.unread, 20)}.")
-    caveats = await run.caveats("caveats")
-    text = render(
-        "protocols/review/report.md", review=result, title=brief.request, headline=result._headline(), caveats=caveats
+def as_markdown(result: Review, title: str, caveats: list[str]) -> str:
+    return render(
+        "protocols/review/report.md", review=result, title=title, headline=result._headline(), caveats=caveats
     )
-    await run.papers.draft("review", result, text + "\n")
+
+
+async def _report(run: Run, brief: ReviewBrief, result: Review) -> None:
+    await run.papers.draft("review", result, as_markdown(result, brief.request, await run.caveats("caveats")) + "\n")
 
     def save(shop: Workshop) -> str:
         prefix = shop.repository.prefix if brief.change.after else ""

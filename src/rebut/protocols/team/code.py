@@ -21,12 +21,12 @@ class CodeCraft(Craft):
     bench: Workbench
     query: str
     excused: list[str] = field(default_factory=list)
-    may_leave_unchanged: bool = False
 
     is_code = True
 
     def __post_init__(self) -> None:
         self.began_at = self.bench.tree
+        self.must_change = self.must_pass = True
         self._last = Work()
 
     @property
@@ -40,10 +40,8 @@ class CodeCraft(Craft):
 
     def agree(self, assignment: Assignment, request: str) -> list[str]:
         failing = self.failing_before
-        any_passed = any(
-            check.passed or check.code == 0 or not _lists_passes(check.failed) for check in self.bench.baseline
-        )
-        self.excused = rules.excused_tests(failing, assignment, request, any_passed=any_passed)
+        if assignment.other_failures == "unrelated":
+            self.excused = rules.excused_tests(self.bench, assignment.must_fix, request)
         due = [test for test in failing if test not in self.excused]
         return [f"These tests pass: {listed(due, 20)}."] * bool(due)
 
@@ -54,9 +52,13 @@ class CodeCraft(Craft):
         work, given = self._last.model_copy(update={"version": self.bench.tree}), dict[str, Response]()
         refused: list[str] = []
         summaries: list[str] = []
+        is_small = await self.run.step(f"{name}/small", None, bool, lambda: self.run.traits("executor", 1).small)
         for attempt in range(MENDS + 1):
             step = f"{name}/mend-{attempt}" if attempt else name
-            turn = await self._turn(step, order, work, refused, summaries)
+            # A small model's failed try is seldom nearer than where it began, so it starts again.
+            start = Work(version=self.began_at) if is_small and work.faults else work
+            summaries = summaries * (start is work)
+            turn = await self._turn(step, order, start, refused, summaries, is_small=is_small)
             wave = await self.run.ask(step, [turn], enough=int(not attempt), impact="Nothing is submitted.")
             if not wave.said and not attempt:
                 return Work(absent=wave.absent)
@@ -67,32 +69,33 @@ class CodeCraft(Craft):
             assert said.worked and turn.desk
             edited = await turn.desk.edit(self.run.scoped(f"{step}/edits"), said.worked.tree, said.reply.edits)
             refused, given = said.worked.refused + edited.refused, given | said.reply.answers
-            summaries.append(said.reply.summary)
-            if edited.tree != before or not work.checks:
-                work = await self._examined(step, edited.tree)
+            summaries.append(said.reply.summary or f"Change {listed([each.path for each in said.reply.edits])}.")
+            work = await self.vetted(step, said.reply, await self._examined(step, edited.tree))
             # An executor that was told what is wrong and changed nothing will not do better a third time.
-            if not (refused or work.faults) or (attempt and edited.tree == before and not refused):
+            if (
+                work.halted
+                or not (refused or work.faults)
+                or (attempt and edited.tree == before and not (refused or is_small))
+            ):
                 break
         for refusal in refused:
             await self.run.warn(f"A change was not taken: {refusal}")
         self._last = work = work.model_copy(update={"summary": " ".join(dict.fromkeys(summaries))})
         await self.bench.submit(
-            self.run, f"{name}/commit", work.version, f"{one_line(summaries[0], 72)}\n\n{work.summary}\n"
+            self.run,
+            f"{name}/commit",
+            work.version,
+            f"{one_line(summaries[0] if summaries else name, 72)}\n\n{work.summary}\n",
         )
         return work.model_copy(update={"answers": await self.answers(name, work, order, given)})
 
-    async def _turn(self, step: str, order: Order, work: Work, refused: list[str], done: list[str]) -> Turn[Submission]:
+    async def _turn(
+        self, step: str, order: Order, work: Work, refused: list[str], done: list[str], *, is_small: bool
+    ) -> Turn[Submission]:
         files = await self.changes(f"{step}/so-far", work.version)
         cited = [quote.path for finding in order.findings for quote in finding.evidence]
         query = " ".join([self.query, *cited, *(file.path for file in files), *self.failing_before[:5]])
         material = await self.run.at(work.version).passages(f"{step}/ground", query)
-        shape = Shape.of(Submission).verbatim("edits.old", "edits.new")
-        small = shape.without("answers", "edits.action", "edits.old").where("edits", minItems=1, maxItems=1)
-        # A small model invents paths, so it chooses among those it was shown.
-        if paths := [
-            each.path for each in material.found if not is_about_tests(each.path) and not each.path.endswith(".md")
-        ]:
-            small = small.where("edits.path", enum=list(dict.fromkeys(paths)))
         failing = {check.command: check.output for check in work.checks if check.status == "failed"}
         task = Prompt(
             f"{PROMPTS}/execute.md",
@@ -103,9 +106,25 @@ class CodeCraft(Craft):
             faults=work.faults + refused,
             done=list(done),
         )
-        full = answering(shape.where("edits.action", enum=["replace", "write", "delete"]), order)
+        paths = [
+            each.path for each in material.found if not is_about_tests(each.path) and not each.path.endswith(".md")
+        ]
+        if is_small and paths:
+            material = material.model_copy(update={"found": [each for each in material.found if each.path in paths]})
+        full, small = self.shapes(order, list(dict.fromkeys(paths)))
         desk = self.run.desk(self.bench.terms, work.version)
         return self.turn(step, "executor", task, full, small, material, desk=desk)
+
+    def shapes(self, order: Order, paths: list[str]) -> tuple[Shape[Submission], Shape[Submission]]:
+        """For most seats, and for a small model. That invents paths, so it chooses among `paths`."""
+        shape = Shape.of(Submission).verbatim("edits.old", "edits.new")
+        small = shape.without("summary", "answers", "edits.action", "edits.old").where("edits", minItems=1, maxItems=1)
+        full = answering(shape.where("edits.action", enum=["replace", "write", "delete"]), order)
+        return full, small.where("edits.path", enum=paths) if paths else small
+
+    async def vetted(self, step: str, reply: Submission, work: Work) -> Work:
+        """With any further faults that the reply has."""
+        return work
 
     async def changes(self, name: str, tree: str) -> list[FileChange]:
         if tree == self.began_at:
@@ -118,8 +137,12 @@ class CodeCraft(Craft):
     async def _examined(self, step: str, tree: str) -> Work:
         checks = await self.bench.check(self.run, f"{step}/checks", tree, self.excused)
         files = await self.changes(f"{step}/diff", tree)
-        faults = [f"The check {each.name} fails: {each.reason}." for each in checks if each.status == "failed"]
-        faults += ["Nothing was changed."] * (not files and not self.may_leave_unchanged)
+        faults = [
+            f"The check {each.name} fails: {each.reason}."
+            for each in checks
+            if each.status == "failed" and self.must_pass
+        ]
+        faults += ["Nothing was changed."] * (not files and self.must_change)
         commands = [check.command for check in checks]
         weakened = await self.run.step(
             f"{step}/tests", [self.began_at, tree], list[str], lambda: weakenings(files, commands)
@@ -150,8 +173,3 @@ class CodeCraft(Craft):
             return done.code == 0, f"Exit status {done.code}.\n{excerpt(done.output, 2000)}"
 
         return await self.run.running(name, [work.version, command], tuple[bool, str], "Running a defence", attempt)
-
-
-def _lists_passes(failed: list[str]) -> bool:
-    """Only pytest's names say for certain that passes would have been listed too."""
-    return any("::" in test and ".py" in test for test in failed)

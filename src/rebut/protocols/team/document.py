@@ -20,7 +20,7 @@ DELIVERABLE = "the document"
 @dataclass
 class DocumentCraft(Craft):
     def __post_init__(self) -> None:
-        self._text = ""
+        self.text = ""
 
     async def produce(self, name: str, order: Order) -> Work:
         work, given = Work(), dict[str, Response]()
@@ -31,7 +31,7 @@ class DocumentCraft(Craft):
                 work = work if attempt else drafted
                 break
             stalled, work, given = drafted == work, drafted, given | answers
-            if stalled or not work.faults:
+            if stalled or work.halted or not work.faults:
                 break
         return (
             work.model_copy(update={"answers": await self.answers(name, work, order, given)}) if work.version else work
@@ -39,19 +39,19 @@ class DocumentCraft(Craft):
 
     async def draft(self, step: str, order: Order, last: Work, *, is_first: bool) -> tuple[Work, dict[str, Response]]:
         shape = Shape.of(Writing).verbatim("document")
-        task = Prompt(f"{PROMPTS}/write.md", order=order, earlier=self._text, faults=last.faults)
+        task = Prompt(f"{PROMPTS}/write.md", order=order, earlier=self.text, faults=last.faults)
         # With no least length, a small model is not held to one sentence.
         small = shape.without("answers", "evidence", "summary").where("document", minLength=0)
         turn = self.turn(step, "executor", task, answering(shape.without("answers.command"), order), small)
         wave = await self.run.ask(step, [turn], enough=int(is_first), impact="Nothing is submitted.")
         if not (reply := wave.reply):
             return Work(absent=wave.absent), {}
-        self._text = mask(reply.document).strip()
+        self.text = mask(reply.document).strip()
         evidence = await self.run.check(f"{step}/evidence", reply.evidence)
-        faults = false_quotes(evidence) + ["The document is empty."] * (not self._text)
-        summary = reply.summary or one_line(self._text, 200)
+        faults = false_quotes(evidence) + ["The document is empty."] * (not self.text)
+        summary = reply.summary or one_line(self.text, 200)
         return Work(
-            version=digest(self._text), text=self._text, summary=summary, evidence=evidence, faults=faults
+            version=digest(self.text), text=self.text, summary=summary, evidence=evidence, faults=faults
         ), reply.answers
 
     async def check(self, name: str, work: Work, quotes: list[Quote]) -> list[Evidence]:

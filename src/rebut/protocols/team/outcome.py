@@ -72,6 +72,8 @@ class Work(Record):
     weakened: list[str] = Field(default=[])
     evidence: list[Evidence] = Field(default=[])
     absent: list[Absence] = Field(default=[])
+    halted: bool = False
+    """The executor has raised something that must be settled before the work can go on."""
 
 
 class Mail(Record):

@@ -34,7 +34,7 @@ class Response(Record):
 
 
 class Submission(Record):
-    summary: Text
+    summary: Text = ""
     edits: list[Edit] = Field(default=[], max_length=60)
     answers: dict[str, Response] = Field(default={})
 

@@ -4,8 +4,9 @@ import re
 
 from rebut.core.memory import Scenario
 from rebut.core.text import distinct
+from rebut.protocols.checking.workbench import Workbench
 from rebut.protocols.team.outcome import Finding
-from rebut.protocols.team.replies import Assignment, Ruling
+from rebut.protocols.team.replies import Ruling
 
 OUTSIDE = "outside"
 NO_HARM = "C0"
@@ -23,17 +24,18 @@ def criteria_for(
     }
 
 
-def excused_tests(failing: list[str], assignment: Assignment, request: str, *, any_passed: bool) -> list[str]:
-    """A test that the request names cannot be excused. Nor can all of them: the check would then show nothing."""
-    if assignment.other_failures != "unrelated":
-        return []
+def excused_tests(bench: Workbench, must_fix: list[str], request: str) -> list[str]:
+    """A test that the request names cannot be excused. Nor can every test there is: the check would show nothing."""
 
     def is_named(test: str) -> bool:
         name = re.split(r"[ \[]", test.rpartition("::")[2])[0]
         return test in request or (len(name) > 6 and bool(re.search(rf"\b{re.escape(name)}\b", request)))
 
-    excused = [test for test in failing if test not in assignment.must_fix and not is_named(test)]
-    return excused if any_passed or len(excused) < len(failing) else []
+    failing = bench.already_failing
+    excused = [test for test in failing if test not in must_fix and not is_named(test)]
+    # Only of pytest is it certain that passes would have been listed.
+    none_passed = all(".py::" in test for test in failing) and not any(check.passed for check in bench.baseline)
+    return [] if none_passed and excused == failing else excused
 
 
 def ruled(finding: Finding, ruling: Ruling, *, changed: bool) -> Finding:

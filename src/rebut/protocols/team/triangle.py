@@ -113,6 +113,8 @@ class Triangle:
             self.absent += work.absent
             return False
         self.work = work
+        if work.halted:
+            return False
         self.findings |= {
             key: self.findings[key].model_copy(update={"answer": said}) for key, said in work.answers.items()
         }

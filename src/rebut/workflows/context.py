@@ -1,0 +1,96 @@
+"""What the phases of one run share."""
+
+from dataclasses import dataclass, field
+
+from rebut.core.memory import Scenario
+from rebut.core.results import Absence, Evidence
+from rebut.engine.run import Run
+from rebut.engine.turn import Briefing, Prompt
+from rebut.engine.workshop import Terms
+from rebut.protocols.checking.results import CheckResult
+from rebut.protocols.checking.workbench import Workbench
+from rebut.protocols.team.mailbox import reports_folder
+from rebut.roster.specialists import Agent
+from rebut.workflows.definitions import ENGINEER, Phase
+from rebut.workflows.outcome import Incident, PhaseResult, Requirement, WorkflowBrief
+from rebut.workflows.replies import Flag
+from rebut.workflows.router import Route
+
+PROMPTS = "workflows/prompts"
+# Shown to every later phase, since each is a decision that the user or a panel has made.
+DESIGN_DEBATE = "design-debate"
+
+
+@dataclass
+class Attempt:
+    """One try at a phase."""
+
+    text: str = ""
+    summary: str = ""
+    faults: list[str] = field(default_factory=list)
+    """Exit criteria that were not met."""
+    flag: Flag | None = None
+    absent: list[Absence] = field(default_factory=list)
+    verdict_failed: bool = False
+    """It did its work, and what it looked at did not pass."""
+    questions: list[str] = field(default_factory=list)
+    options: list[str] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
+    more: dict[str, object] = field(default_factory=dict)
+    """Further fields of its `PhaseResult`."""
+
+
+@dataclass
+class Flow:
+    run: Run
+    brief: WorkflowBrief
+    route: Route
+    phases: list[Phase]
+    is_team: bool
+    bench: Workbench | None = None
+    terms: Terms | None = None
+    """None where no command can be run."""
+    domain: str = "backend"
+    requirements: list[Requirement] = field(default_factory=list)
+    scenarios: list[Scenario] = field(default_factory=list)
+    excused: list[str] = field(default_factory=list)
+    checks: list[CheckResult] = field(default_factory=list)
+    results: dict[str, PhaseResult] = field(default_factory=dict)
+    decisions: dict[str, str] = field(default_factory=dict)
+    """What debates decided, by their deliverable's name."""
+    options: list[str] = field(default_factory=list)
+    errors: list[Incident] = field(default_factory=list)
+    absent: list[Absence] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
+
+    @property
+    def folder(self) -> str:
+        return reports_folder(self.run, self.brief.request)
+
+    def here(self, run: Run) -> Run:
+        """Reading the project with the work so far."""
+        return run.at(self.bench.tree) if self.bench else run
+
+    def agent(self, name: str) -> Agent:
+        return self.brief.roster.agents[f"{self.domain}-engineer" if name == ENGINEER else name]
+
+    def earlier(self, phase: Phase) -> dict[str, str]:
+        """Only what the phase needs, so that prompts do not grow with the run."""
+        done = [self.results[name] for name in phase.needs if name in self.results]
+        return self.decisions | {each.name: each.text for each in done if each.status in ("done", "failed")}
+
+    async def briefing(self, run: Run, phase: Phase, notes: list[str]) -> Briefing:
+        earlier = self.earlier(phase)
+        named = [word for text in earlier.values() for word in text.split("`")[1::2] if len(word) < 100]
+        material = await self.here(run).ground(" ".join([self.brief.query, *dict.fromkeys(named)])[:6000])
+        prompt = Prompt(
+            f"{PROMPTS}/phase.md",
+            request=self.brief.request,
+            constraints=self.brief.all_constraints([]),
+            inherited=self.brief.inherited,
+            requirements=self.requirements,
+            phase=phase.name,
+            summaries={name: self.results[name].summary for name in earlier if name in self.results},
+            notes=list(notes),
+        ).showing(task=phase.task)
+        return Briefing(prompt, material.giving({f"(earlier work)/{name}": text for name, text in earlier.items()}))

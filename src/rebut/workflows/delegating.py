@@ -1,0 +1,182 @@
+"""Phases, and pauses between them, that another protocol carries out."""
+
+import re
+from functools import partial
+
+from rebut.core.envelope import Envelope, Origin, Payload
+from rebut.core.memory import Handoff
+from rebut.core.text import one_line
+from rebut.engine.run import Run
+from rebut.engine.shape import Shape
+from rebut.engine.turn import Prompt, Turn
+from rebut.engine.workshop import Workshop
+from rebut.protocols.debate.outcome import Decision
+from rebut.protocols.design.outcome import Design
+from rebut.protocols.plan.checks import tasks_in
+from rebut.protocols.plan.outcome import Plan
+from rebut.protocols.review.outcome import Change, Review
+from rebut.protocols.review.protocol import as_markdown
+from rebut.render.markdown import inline
+from rebut.workflows.context import PROMPTS, Attempt, Flow
+from rebut.workflows.definitions import Phase
+from rebut.workflows.replies import Flag, Trace
+from rebut.workspace.diffs import FileChange, compare, whole_file
+from rebut.workspace.project import under
+from rebut.workspace.reports import is_report
+from rebut.workspace.snapshot import Snapshot
+
+_HANDED_OVER_CHARS = 6000
+_NO_TASK = "none"
+
+
+def _handoff(flow: Flow, phase: Phase, notes: list[str]) -> Handoff:
+    earlier = [f"## {name}\n{text[:_HANDED_OVER_CHARS]}" for name, text in flow.earlier(phase).items()]
+    inherited = flow.brief.inherited.envelope.payload if flow.brief.inherited else Payload(summary="")
+    payload = Payload(
+        summary="\n\n".join([flow.brief.request, *earlier, *notes]), key_decisions=inherited.key_decisions
+    )
+    envelope = Envelope(
+        sender="workflow",
+        to=phase.agent,
+        type="handoff",
+        context=Origin(wizard=f"/{flow.route.command}", step=phase.name),
+        payload=payload,
+    )
+    return Handoff(envelope=envelope, scenarios=flow.scenarios)
+
+
+def _constraints(flow: Flow) -> list[str]:
+    return [*flow.brief.all_constraints([]), *(f"{each.id}: {each.text}" for each in flow.requirements)]
+
+
+async def review(flow: Flow, run: Run, phase: Phase, notes: list[str]) -> Attempt:
+    """Of the run's own work if it has any. Otherwise of the paths named, or of the user's latest change."""
+    made = [
+        each
+        for each in flow.phases[: flow.phases.index(phase)]
+        if each.name in phase.needs and each.name in flow.earlier(phase)
+    ]
+    author = next((each for each in made if each.does == "code"), made[-1] if made else None)
+    if author and author.does != "code":
+        change = Change(
+            files=[whole_file(f"{author.name}.md", flow.results[author.name].text.split("\n"))], is_prose=True
+        )
+    elif author and (bench := flow.bench):
+        change = await run.in_workshop(
+            "change", bench.tree, Change, partial(_between, bench.first_tree, bench.tree, bench.terms.start)
+        )
+    else:
+        change = await _users_change(flow, run)
+    constraints = _constraints(flow) if author else flow.brief.all_constraints([])
+    scenarios = _handoff(flow, phase, notes) if flow.scenarios else None
+    result: Review = await run.start(
+        "review",
+        request=flow.brief.request,
+        constraints=constraints,
+        inherited=scenarios,
+        change=change,
+        unsandboxed=flow.brief.unsandboxed,
+        one_reviewer=phase.one_reviewer,
+        is_phase=True,
+    )
+    text = await run.step("text", result, str, lambda: as_markdown(result, "", []))
+    attempt = Attempt(text=text, summary=result._headline(), evidence=result.evidence, more={"review": result})
+    if result._status() == "inconclusive":
+        attempt.faults = [f"The {each.role} reviewer was absent. {each.reason}" for each in result.absent]
+    elif result.blockers and author:
+        found = [
+            f"{each.path}:{each.line}: {each.problem} Remedy: {each.remedy}"
+            + (f"\nA test that shows it:\n{each.test.code}" if each.test and each.test.passes_on else "")
+            for each in result.blockers
+        ]
+        attempt.flag = Flag(kind="earlier_work_is_wrong", about=author.name, reason="\n".join(found))
+    attempt.verdict_failed = bool(result.blockers)
+    return attempt
+
+
+def _between(before: str, after: str, commit: str, shop: Workshop) -> Change:
+    return Change(files=compare(shop.repository, before, after), before=before, after=after, commit=commit)
+
+
+async def _users_change(flow: Flow, run: Run) -> Change:
+    snapshot, reports = (await run.pin()).commit, run.settings.paths.reports
+
+    def named(files: Snapshot) -> list[FileChange]:
+        words = [
+            each.strip("./")
+            for each in re.findall(r"[\w./-]+", flow.brief.request)
+            if re.search(r"\w[./]\w|\w/$", each)
+        ]
+        wanted = [files.resolve(word) or word for word in words]
+        return [whole_file(path, files.lines(path)) for path in sorted(files.files) if wanted and under(path, wanted)]
+
+    def latest(shop: Workshop) -> Change:
+        repository = shop.repository
+        after = repository.tree_of(snapshot)
+        if files:
+            return Change(files=files, after=after, commit=snapshot or "")
+        for base in ("HEAD", "@{upstream}", "origin/HEAD", "main", "master", "HEAD~1"):
+            fork = repository.git.attempt("merge-base", base, "HEAD")
+            change = _between(repository.tree_of(fork), after, snapshot or "", shop) if fork else None
+            if change and (kept := [each for each in change.files if not is_report(each.path, reports)]):
+                return change.model_copy(update={"files": kept})
+        return _between(repository.tree_of(None), after, snapshot or "", shop)
+
+    files = await run.read("named", None, list[FileChange], named) if flow.route.command != "deploy" else []
+    return await run.in_workshop("change", None, Change, latest) if snapshot else Change(files=files)
+
+
+async def adversarial_plan(flow: Flow, run: Run, phase: Phase, notes: list[str]) -> Attempt:
+    plan: Plan = await run.start(
+        "plan", request=flow.brief.request, constraints=_constraints(flow), inherited=_handoff(flow, phase, notes)
+    )
+    attempt = Attempt(
+        text=plan.text, summary=plan._headline(), evidence=plan.evidence, absent=plan.absent * (not plan.reviews)
+    )
+    if not plan.reviews:
+        return attempt
+    shape = Shape.of(Trace).keyed("tasks", ids := [each.id for each in flow.requirements])
+    for name in ids:
+        shape.lenient["properties"]["tasks"]["properties"][name]["enum"] = [*tasks_in(plan.text), _NO_TASK]
+    turn = Turn(
+        "trace",
+        "reviewer",
+        await flow.briefing(run, phase, []),
+        Prompt(f"{PROMPTS}/trace.md", plan=plan.text),
+        shape,
+        1,
+    )
+    wave = await run.ask("trace", [turn], enough=1, impact="The plan is not compared with the requirements.")
+    traced = wave.reply.tasks if wave.reply else {}
+    attempt.faults = [*plan.faults, *(f"No task delivers {name}." for name, task in traced.items() if task == _NO_TASK)]
+    attempt.text += "\n\n## Requirements\n\n" + "".join(f"- **{name}** {task}\n" for name, task in traced.items())
+    attempt.absent, attempt.verdict_failed = wave.absent, plan._status() != "completed"
+    return attempt
+
+
+async def scored_debate(flow: Flow, run: Run, phase: Phase, flag: Flag) -> str:
+    child = flow.here(run).within("debate", by_agent=True)
+    # --yes approves what the user asked for, not a record that an agent thought of.
+    child.yes = False
+    topic = flag.about * (flag.about in run.settings.debate.panels)
+    options = list(dict.fromkeys(one_line(each, 300) for each in flag.options))
+    decision: Decision = await child.start(
+        "debate", request=flag.reason, options=options, topic=topic, constraints=_constraints(flow)
+    )
+    flow.absent += decision.absent
+    return f"{inline(flag.reason)}\n\nDecided: {inline(decision._headline())}\n\n{inline(decision.rationale)}"
+
+
+async def design_debate(flow: Flow, phase: Phase) -> str:
+    child = flow.here(flow.run).within("design-debate")
+    design: Design = await child.start(
+        "design",
+        request=flow.brief.request,
+        options=flow.options[:8],
+        constraints=_constraints(flow),
+        inherited=_handoff(flow, phase, []),
+    )
+    flow.absent += design.absent
+    flow.scenarios = [*flow.scenarios, *design.scenarios]
+    lines = [*design.approach, *(f"Scenario {each}" for each in design.scenarios)]
+    return f"{inline(design._headline())}\n\n" + "\n".join(f"- {inline(line)}" for line in lines)
