@@ -36,6 +36,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/debate.py
 	$(BIN)/python benchmarks/search.py
 	$(BIN)/python benchmarks/hosts.py
+	$(BIN)/python benchmarks/scale.py
 
 install-check: $(READY) test-model
 	REBUT_CACHE_DIR="$(CURDIR)/.tools/cache" $(BIN)/python scripts/install_check.py $(TEST_MODEL)

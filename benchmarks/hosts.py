@@ -13,6 +13,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from rebut.install.hosts import HOSTS
+from rebut.install.skills import skills_for
 from rebut.mcp.pages import page_of
 from rebut.mcp.server import tool_list
 
@@ -45,7 +46,12 @@ def main() -> int:
     tools = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tool_list()]
     listed = len(tokenizer.encode(json.dumps(tools, separators=(",", ":"))).ids)
     pages = {name: len(tokenizer.encode(page_of(text, 1)).ids) for name, text in long_texts().items()}
+    skills = {path.parent.name: text.decode() for path, text in skills_for(HOSTS["claude"], None).items()}
+    # A host has every skill's description in its context, and loads the body of the one that it uses.
+    loaded = [skills["rebut"], *(text.split("---")[1] for name, text in skills.items() if name != "rebut")]
+    to_start = listed + len(tokenizer.encode("".join(loaded)).ids)
     rows = [
+        (to_start <= 2500, f"skill text and tool list to start /cook:team: {to_start} tokens (2,500)"),
         (files < 40 and size < 200_000, f"the largest install: {files} files, {size / 1000:.1f} KB (40, 200 KB)"),
         (len(tools) <= 6 and listed <= 1500, f"the tool list: {len(tools)} tools, {listed} tokens (6, 1,500)"),
         (max(pages.values()) <= 10_000, f"tokens in a full page: {pages} (10,000)"),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from projects import write
 
+import rebut
 from rebut.core.config import VARIABLES, load_settings
 from rebut.core.envelope_file import read_envelopes
 
@@ -28,6 +29,15 @@ def test_the_settings_for_checks_and_reviews_load(folder):
     settings = load_settings(folder, trust_project=True, runs_commands=True)
 
     assert settings.checks["api"].ports == [5432] and "{file}" in settings.review.test_command
+
+
+async def test_the_workflow_pages_own_agent_workflow_and_deploy_target_load(folder):
+    (agent,), (workflow,), (deploy,) = (examples("workflows.md", each) for each in ("markdown", "yaml", "toml"))
+    write(folder, {".agents/rebut/agents/counsel.md": agent, ".agents/rebut/workflows/legal.yaml": workflow, "rebut.toml": deploy})
+
+    preview = (await rebut.run("/legal:team check them", models="host", dry_run=True)).preview
+
+    assert preview.phases[1].agents == ["tech-lead", "counsel", "reviewer"]
 
 
 def test_the_library_page_runs(folder, server, capsys):

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from crews import FIX, TILL, TOOLS, calling, commit, create, crew, replace, submitting, team, tool_results
+from crews import BUGGY, FIX, TILL, TOOLS, calling, commit, create, crew, replace, submitting, team, tool_results
 from projects import git, write
 
 import rebut
@@ -151,7 +151,7 @@ async def test_an_edit_that_does_not_apply_goes_back_with_the_reason():
 async def test_a_small_model_rewrites_one_function(till):
     code = "import math\ndef total(prices):\n    return math.fsum(prices)"
     seat = crew(
-        {"execute/1": {"summary": "It drops one.", "edits": [{"path": "till.py", "new": code}]}},
+        {"execute/1": {"path": "till.py", "code": code}},
         traits=rebut.Traits(4096, 700, small=True),
     )
 
@@ -237,3 +237,12 @@ async def test_a_project_that_is_one_folder_of_a_repository(till, monkeypatch):
 
     assert result.outcome.stamp == "clean"
     assert git(till, "diff", "--name-only") == "apps/till/till.py" and (till / "apps/till/new.txt").exists()
+
+
+async def test_a_small_model_that_copies_the_bug_starts_again_without_sight_of_it():
+    def copying(request):
+        return {"path": "till.py", "code": BUGGY if "[1:]" in request.prompt else BUGGY.replace("[1:]", "")}
+
+    script = {"execute/1": [rebut.Reply(text="{", finish="cut_off")], "execute/1/*": copying}
+
+    assert (await team(crew(script, traits=rebut.Traits(4096, 700, small=True)))).outcome.stamp == "clean"

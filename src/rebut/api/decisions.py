@@ -36,6 +36,8 @@ class PastDecision(Record):
     date: str
     decision: str
     outcome: str = ""
+    run: str = ""
+    """The debate that made it, if Rebut did."""
     due: bool = False
     """Its date for review has come."""
     premises: list[Premise] = Field(default=[])
@@ -143,6 +145,7 @@ def _described(record: Document) -> PastDecision:
         date=record.date,
         decision=record.decision,
         outcome=record.outcome,
+        run=str(record.fields.get("run") or ""),
         due=record.is_live and "" < review_by[:10] <= date.today().isoformat(),
         fault=record.fault,
     )

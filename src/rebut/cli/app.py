@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from rebut.cli import changes, decisions, hosts, manage, memory, setup, start, workflows
+from rebut.cli import changes, decisions, hosts, manage, memory, setup, start, view, workflows
 from rebut.cli.command import command, state
 
 app = typer.Typer(
@@ -22,7 +22,16 @@ app = typer.Typer(
 _MEMORY = "Memory and messages"
 _GROUPS: dict[str, list[Callable[..., int | None]]] = {
     "Start a run": [start.debate, start.design, start.plan, changes.review, changes.team, workflows.run],
-    "After a run": [manage.accept, changes.apply, start.ask, start.archive, manage.runs, manage.show, manage.verify],
+    "After a run": [
+        manage.accept,
+        changes.apply,
+        start.ask,
+        start.archive,
+        manage.runs,
+        manage.show,
+        view.view,
+        manage.verify,
+    ],
     "Continue or stop": [manage.resume, manage.answer, manage.cancel],
     _MEMORY: [memory.search, memory.note, start.send, memory.state],
     "Set up": [setup.init, setup.doctor],

@@ -32,6 +32,7 @@ def mcp(
     port: Annotated[int, typer.Option(min=0, max=65535, help="With --http. 0 takes a free one.")] = 0,
 ) -> None:
     """Serve Rebut's tools to an MCP host."""
+    from rebut.core.loopback import listen_on_loopback
     from rebut.mcp import server
 
     if not http:
@@ -44,7 +45,7 @@ def mcp(
             f"REBUT_MCP_TOKEN is shorter than {_SHORTEST_TOKEN} characters.", "Unset it to get a random one."
         )
     token = given or secrets.token_urlsafe()
-    with server.listen_on_loopback(port) as listener:
+    with listen_on_loopback(port) as listener:
         print(f"Serving on http://127.0.0.1:{listener.getsockname()[1]}/mcp", file=sys.stderr)
         print(f"Authorization: Bearer {'$REBUT_MCP_TOKEN' if given else token}", file=sys.stderr, flush=True)
         asyncio.run(server.serve_http(listener, token))

@@ -17,6 +17,7 @@ from rebut.core.text import printable, read_text
 class Format(StrEnum):
     md = "md"
     json = "json"
+    html = "html"
 
 
 def runs(
@@ -42,13 +43,20 @@ def runs(
 
 def show(
     run: RunName,
-    format: Annotated[Format, typer.Option(case_sensitive=False, help="The record, or the result object.")] = Format.md,
+    format: Annotated[
+        Format, typer.Option(case_sensitive=False, help="The record, the result, or a page.")
+    ] = Format.md,
     as_json: Json = False,
 ) -> None:
     """Print a run's record, or what it is waiting for."""
     from rebut.api import control
     from rebut.cli.report import print_result
 
+    if format == Format.html and not as_json:
+        from rebut.viewer.pages import run_page
+
+        # Character references survive any terminal's or shell's encoding.
+        return print(asyncio.run(run_page(run, None)).encode("ascii", "xmlcharrefreplace").decode())
     result = asyncio.run(control.show(run))
     if as_json or format == Format.json or not result.artifacts or result.outcome is None:
         print_result(result, as_json=as_json or format == Format.json)

@@ -1,6 +1,7 @@
 """The journal on SQLite. All of its SQL is in this package."""
 
 import asyncio
+import re
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable
@@ -164,12 +165,32 @@ class Journal:
 
     async def runs(self, prefix: str = "", limit: int = -1) -> list[RunSummary]:
         """Newest first."""
+        return await self._runs({"substr(id, 1, length(?)) = ?": [prefix, prefix]}, limit)
+
+    async def find_runs(self, words: str, kind: str, status: str, *, before: str, limit: int) -> list[RunSummary]:
+        """Newest first, from the one after `before`. An empty filter lets everything through."""
+        patterns = [re.sub(r"[\\%_]", r"\\\g<0>", word) for word in words.split()[:10]]
+        matches = " AND ".join(["id || ' ' || title || ' ' || headline LIKE ? ESCAPE '\\'"] * len(patterns))
+        # A run whose process died is still stored as running.
+        stored = [status, "running" if status == "interrupted" else status]
+        conditions = {
+            matches: [f"%{each}%" for each in patterns],
+            "kind = ?": [kind] * bool(kind),
+            "status IN (?, ?)": stored * bool(status),
+            "position < (SELECT position FROM runs WHERE id = ?)": [before] * bool(before),
+        }
+        found = await self._runs({sql: values for sql, values in conditions.items() if values}, limit)
+        return [each for each in found if status in ("", each.status)]
+
+    async def length(self, run_id: str) -> int:
+        return sum(length for (length,) in await self._rows("SELECT length FROM runs WHERE id = ?", run_id))
+
+    async def _runs(self, conditions: dict[str, list[str]], limit: int) -> list[RunSummary]:
         rows = await self._rows(
             "SELECT id, kind, status, title, headline, started, usage FROM runs"
-            " WHERE project = ? AND substr(id, 1, ?) = ? ORDER BY position DESC LIMIT ?",
+            f" WHERE {' AND '.join(['project = ?', *conditions])} ORDER BY position DESC LIMIT ?",
             self.project,
-            len(prefix),
-            prefix,
+            *chain.from_iterable(conditions.values()),
             limit,
         )
         return [

@@ -110,13 +110,6 @@ async def serve_stdio() -> None:
     await _serving(serve)
 
 
-def listen_on_loopback(port: int) -> socket.socket:
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise InputError(f"Port {port} cannot be used: {error.strerror}.", "Choose another with --port.") from error
-
-
 async def serve_http(listener: socket.socket, token: str) -> None:
     import uvicorn
 

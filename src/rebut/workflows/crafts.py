@@ -161,11 +161,11 @@ class PhaseCode(CodeCraft):
         }
         if "tested" in self.phase.exit:
             # Left to edit, a small model only breaks what the engineer mended.
-            small = Shape.of(Submission).without("edits", "answers")
+            small = Shape.of(Submission).without("edits", "answers", "path", "code")
         return Shape(Change, full.lenient | {"properties": fields}), Shape(Change, small.lenient)
 
     async def vetted(self, step: str, reply: Submission, work: Work) -> Work:
-        assert isinstance(reply, Change)
+        reply = Change.model_validate(dict(reply))
         self.flag, self.tests, faults = next(iter(reply.flags), None), reply.tests, list(work.faults)
         if "tested" in self.phase.exit:
             faults += await self.reading(work).read(

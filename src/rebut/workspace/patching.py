@@ -88,6 +88,8 @@ def _defined(text: str, code: str) -> str:
     if not text.strip():
         return "\n".join(given) + "\n"
     lines = text.rstrip("\n").split("\n")
+    if (bare := re.match(r"(\w+)\(.*:$", given[0])) and f"def {bare[1]}(" in text:
+        given[0] = f"def {given[0]}"
     if not (written := [each for each in _definitions(given) if not given[each[1]][0].isspace()]):
         raise Refused("give a whole function, from its first line")
     for name, start, end in written:
@@ -102,6 +104,18 @@ def _defined(text: str, code: str) -> str:
     heading = re.match(r'(?:#[^\n]*\n|\s*""".*?"""\n|\s*from __future__[^\n]*\n)*', "\n".join(lines), re.DOTALL)
     at = heading[0].count("\n") if heading else 0
     return "\n".join([*lines[:at], *imports, *lines[at:]]) + "\n"
+
+
+def without_bodies(text: str, named_in: str) -> str:
+    """Each function that `named_in` mentions keeps only its first line and its docstring."""
+    lines = text.split("\n")
+    for name, start, end in reversed(_definitions(lines)):
+        if re.search(rf"\b{name}\b", named_in) and lines[start].rstrip().endswith(":") and "class " not in lines[start]:
+            body = "\n".join(lines[start + 1 : end])
+            docstring = re.match(r"""\s*(\"\"\"|''').*?\1""", body, re.DOTALL)
+            margin = lines[start][: -len(lines[start].lstrip())]
+            lines[start + 1 : end] = [*(docstring[0].split("\n") if docstring else []), f"{margin}    ..."]
+    return "\n".join(lines)
 
 
 def _definitions(lines: list[str]) -> list[tuple[str, int, int]]:

@@ -32,7 +32,7 @@ class _Runner:
 _RUNNERS = {
     "pytest": _Runner(
         r"\d+ (?:passed|failed|errors?|skipped)\b.* in [\d.]+s|^=+ short test summary info",
-        r"^(?:FAILED|ERROR) (\S+?\.py(?:::.+?)?)(?: - .*)?$",
+        r"^(?:FAILED|ERROR) (\S+?\.py(?:::[^\s[]+(?:\[.*?\])?)?)(?: - .*)?$",
         r"^PASSED (\S+?\.py::.+)$",
         r"^!+ .*(?:Interrupted|stopping after|Exit)",
     ),

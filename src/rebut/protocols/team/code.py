@@ -1,11 +1,15 @@
 """A change to the code as the deliverable."""
 
+import re
 from dataclasses import dataclass, field
+from functools import partial
 
+from rebut.core.events import Worked
 from rebut.core.text import listed, one_line
 from rebut.engine.run import Run
 from rebut.engine.shape import Shape
 from rebut.engine.turn import Prompt, Turn
+from rebut.engine.waves import Wave
 from rebut.engine.workshop import Workshop, excerpt
 from rebut.protocols.checking.weakening import is_about_tests, weakenings
 from rebut.protocols.checking.workbench import Workbench
@@ -14,6 +18,10 @@ from rebut.protocols.team.craft import MENDS, PLACES, PROMPTS, Craft, Order, Vie
 from rebut.protocols.team.outcome import Work
 from rebut.protocols.team.replies import Assignment, Response, Submission
 from rebut.workspace.diffs import FileChange, compare, in_parts, room_for_change
+from rebut.workspace.patching import Edit, without_bodies
+
+# A small model copies the faulty code that it is shown, and answers the same prompt the same way. So each try differs.
+_HINTS = ("failure", "afresh", "afresh, with the failure", "nothing")
 
 
 @dataclass
@@ -27,7 +35,7 @@ class CodeCraft(Craft):
     def __post_init__(self) -> None:
         self.began_at = self.bench.tree
         self.must_change = self.must_pass = True
-        self._last = Work()
+        self._last, self._tries = Work(), 0
 
     @property
     def failing_before(self) -> list[str]:
@@ -50,8 +58,7 @@ class CodeCraft(Craft):
 
     async def produce(self, name: str, order: Order) -> Work:
         work, given = self._last.model_copy(update={"version": self.bench.tree}), dict[str, Response]()
-        refused: list[str] = []
-        summaries: list[str] = []
+        refused, summaries = list[str](), list[str]()
         is_small = await self.run.step(f"{name}/small", None, bool, lambda: self.run.traits("executor", 1).small)
         for attempt in range(MENDS + 1):
             step = f"{name}/mend-{attempt}" if attempt else name
@@ -60,67 +67,69 @@ class CodeCraft(Craft):
             summaries = summaries * (start is work)
             turn = await self._turn(step, order, start, refused, summaries, is_small=is_small)
             wave = await self.run.ask(step, [turn], enough=int(not attempt), impact="Nothing is submitted.")
-            if not wave.said and not attempt:
-                return Work(absent=wave.absent)
-            if not wave.said:
+            if not (wave.said or wave.too_long):
+                if not attempt:
+                    return Work(absent=wave.absent)
                 await self.run.warn(f"The executor did not go on to mend its work: {wave.absent[0].reason}")
                 break
-            said, before = wave.said[0], work.version
-            assert said.worked and turn.desk
-            edited = await turn.desk.edit(self.run.scoped(f"{step}/edits"), said.worked.tree, said.reply.edits)
-            refused, given = said.worked.refused + edited.refused, given | said.reply.answers
-            summaries.append(said.reply.summary or f"Change {listed([each.path for each in said.reply.edits])}.")
-            work = await self.vetted(step, said.reply, await self._examined(step, edited.tree))
-            # An executor that was told what is wrong and changed nothing will not do better a third time.
-            if (
-                work.halted
-                or not (refused or work.faults)
-                or (attempt and edited.tree == before and not (refused or is_small))
-            ):
+            reply, left = await self._made(step, wave, start.version)
+            stalled = attempt and left.tree == work.version and not (left.refused or is_small)
+            refused, given = left.refused, given | reply.answers
+            summaries.append(reply.summary or (f"Change {reply.path}." if reply.path else "No summary was given."))
+            work = await self.vetted(step, reply, await self._examined(step, left.tree))
+            if stalled or work.halted or not (refused or work.faults) or (is_small and self._tries > len(_HINTS)):
                 break
         for refusal in refused:
             await self.run.warn(f"A change was not taken: {refusal}")
-        self._last = work = work.model_copy(update={"summary": " ".join(dict.fromkeys(summaries))})
-        await self.bench.submit(
-            self.run,
-            f"{name}/commit",
-            work.version,
-            f"{one_line(summaries[0] if summaries else name, 72)}\n\n{work.summary}\n",
-        )
+        self._last = work = work.model_copy(update={"summary": " ".join(dict.fromkeys(summaries)) or work.summary})
+        message = f"{one_line(re.split(r'(?<=[.]) ', work.summary)[0], 72)}\n\n{work.summary}\n"
+        await self.bench.submit(self.run, f"{name}/commit", work.version, message)
         return work.model_copy(update={"answers": await self.answers(name, work, order, given)})
+
+    async def _made(self, step: str, wave: Wave[Submission], tree: str) -> tuple[Submission, Worked]:
+        """What the executor did by itself, and then the edits in its reply."""
+        if not wave.said:
+            return Submission(), Worked(tree=tree, refused=["The reply was cut off."])
+        said = wave.said[0]
+        assert said.worked and said.turn.desk
+        edits = said.reply.edits + [Edit(path=said.reply.path, new=said.reply.code)] * bool(said.reply.code)
+        edited = await said.turn.desk.edit(self.run.scoped(f"{step}/edits"), said.worked.tree, edits)
+        return said.reply, Worked(tree=edited.tree, refused=said.worked.refused + edited.refused)
 
     async def _turn(
         self, step: str, order: Order, work: Work, refused: list[str], done: list[str], *, is_small: bool
     ) -> Turn[Submission]:
         files = await self.changes(f"{step}/so-far", work.version)
         cited = [quote.path for finding in order.findings for quote in finding.evidence]
-        query = " ".join([self.query, *cited, *(file.path for file in files), *self.failing_before[:5]])
+        query = " ".join([self.query, *cited, *(file.path for file in files), *self.bench.already_failing[:5]])
         material = await self.run.at(work.version).passages(f"{step}/ground", query)
         failing = {check.command: check.output for check in work.checks if check.status == "failed"}
+        failing = failing if work.checks else self.before_work
+        code = [each for each in material.found if not is_about_tests(each.path) and not each.path.endswith(".md")]
+        hint = _HINTS[self._tries % len(_HINTS)] if is_small and code else "failure"
+        if is_small and code:
+            self._tries, hide = self._tries + 1, partial(without_bodies, named_in=self.query)
+            shown = [each.model_copy(update={"text": hide(each.text)}) if "afresh" in hint else each for each in code]
+            material = material.model_copy(update={"found": shown})
         task = Prompt(
             f"{PROMPTS}/execute.md",
             order=order,
             commands=[check.command for check in self.bench.terms.checks.values()],
-            failing=failing if work.checks else self.before_work,
+            failing=failing if "failure" in hint else {},
             changed=[file.heading for file in files],
             faults=work.faults + refused,
             done=list(done),
         )
-        paths = [
-            each.path for each in material.found if not is_about_tests(each.path) and not each.path.endswith(".md")
-        ]
-        if is_small and paths:
-            material = material.model_copy(update={"found": [each for each in material.found if each.path in paths]})
-        full, small = self.shapes(order, list(dict.fromkeys(paths)))
+        full, small = self.shapes(order, list(dict.fromkeys(each.path for each in code)))
         desk = self.run.desk(self.bench.terms, work.version)
-        return self.turn(step, "executor", task, full, small, material, desk=desk)
+        return self.turn(step, "executor", task, full, small, material, desk=desk, may_be_long=is_small)
 
     def shapes(self, order: Order, paths: list[str]) -> tuple[Shape[Submission], Shape[Submission]]:
         """For most seats, and for a small model. That invents paths, so it chooses among `paths`."""
-        shape = Shape.of(Submission).verbatim("edits.old", "edits.new")
-        small = shape.without("summary", "answers", "edits.action", "edits.old").where("edits", minItems=1, maxItems=1)
-        full = answering(shape.where("edits.action", enum=["replace", "write", "delete"]), order)
-        return full, small.where("edits.path", enum=paths) if paths else small
+        shape = Shape.of(Submission).verbatim("edits.old", "edits.new", "code")
+        full = shape.without("path", "code").where("edits.action", enum=["replace", "write", "delete"])
+        small = shape.without("summary", "answers", "edits")
+        return answering(full, order), small.where("path", enum=paths) if paths else small
 
     async def vetted(self, step: str, reply: Submission, work: Work) -> Work:
         """With any further faults that the reply has."""

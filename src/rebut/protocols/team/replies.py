@@ -36,6 +36,9 @@ class Response(Record):
 class Submission(Record):
     summary: Text = ""
     edits: list[Edit] = Field(default=[], max_length=60)
+    path: str = ""
+    code: str = ""
+    """A small model's one edit: a whole function."""
     answers: dict[str, Response] = Field(default={})
 
 
