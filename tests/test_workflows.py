@@ -10,7 +10,7 @@ from workers import capable, flagging, prompt_of, saying, statuses, work, worker
 
 import rebut
 from rebut.workflows.definitions import Roster
-from scripts import steps
+from scripts import plainly, steps
 
 pytestmark = pytest.mark.usefixtures("sandbox", "till")
 TABLE = {
@@ -291,3 +291,13 @@ def test_a_dry_run_shows_phases_agents_skills_and_calls_with_no_model(till):
         and "profiling" in shown
         and json.loads(run("runs", "--json").out)["runs"] == []
     )
+
+
+async def test_a_small_model_gets_rules_for_its_intake_and_only_runs_the_tests():
+    mending = {"path": "till.py", "code": "def total(prices):\n    return sum(prices)"}
+    seat = workers({"engineer/work": mending, "debug/work": plainly}, traits=rebut.Traits(4096, 700, small=True))
+
+    result = await work("/fix:fast mend the total", seat)
+
+    assert result.status == "completed" and steps(seat) == ["debug/work", "engineer/work", "test/work", "account"]
+    assert any("too small to write tests" in each for each in result.warnings)

@@ -125,7 +125,7 @@ class Run:
     ) -> Wave[ReplyT]:
         """Takes turns in parallel. Without `enough` answers the user is told the `impact` and given four options."""
         enough = at_least(enough) if isinstance(enough, int) else enough
-        project = ProjectAccess(self._use_tool, self._export)
+        project = ProjectAccess(self._use_tool, self._export, self._tree)
         return await hold_wave(self._caller, project, self._scope, name, turns, enough, impact, not past_deadline)
 
     async def ask_user(

@@ -43,6 +43,8 @@ class ProjectAccess:
 
     use_tool: Callable[[str, ToolCall], Awaitable[str]]
     export: Callable[[], Awaitable[str]]
+    tree: str = ""
+    """The later state of the project that they read, if it is not the pinned one."""
 
 
 class Heard(Record):
@@ -145,6 +147,8 @@ class Speaker:
         composed = await self._compose(seat)
         shape = self.turn.shape_for(seat.traits)
         worktree = [await self.turn.desk.open_to_host(self.step)] if self.turn.desk else []
+        if self.project.tree and composed.tools and not worktree:
+            worktree = [render("engine/prompts/later.md", tree=self.project.tree)]
         prompt = "\n\n".join([composed.system, composed.shared, *worktree, composed.task])
         pending = Pending(step=self.step, kind="turn", prompt=prompt, answer_schema=shape.schema)
         answer = await self.caller.log.wait(pending, self.turn.inputs, shape.lenient)

@@ -17,6 +17,7 @@ from rebut.workflows.replies import Flag
 from rebut.workflows.router import Route
 
 PROMPTS = "workflows/prompts"
+MOST_PASSAGES = 8
 # Shown to every later phase, since each is a decision that the user or a panel has made.
 DESIGN_DEBATE = "design-debate"
 
@@ -69,7 +70,7 @@ class Flow:
 
     def here(self, run: Run) -> Run:
         """Reading the project with the work so far."""
-        return run.at(self.bench.tree) if self.bench else run
+        return run.at(self.bench.tree) if self.bench and self.bench.tree != self.bench.first_tree else run
 
     def agent(self, name: str) -> Agent:
         return self.brief.roster.agents[f"{self.domain}-engineer" if name == ENGINEER else name]
@@ -83,6 +84,8 @@ class Flow:
         earlier = self.earlier(phase)
         named = [word for text in earlier.values() for word in text.split("`")[1::2] if len(word) < 100]
         material = await self.here(run).ground(" ".join([self.brief.query, *dict.fromkeys(named)])[:6000])
+        # Earlier phases have narrowed things down, and a run has many turns to pay for.
+        material = material.model_copy(update={"found": material.found[:MOST_PASSAGES]})
         prompt = Prompt(
             f"{PROMPTS}/phase.md",
             request=self.brief.request,

@@ -165,7 +165,7 @@ class PhaseCode(CodeCraft):
         return Shape(Change, full.lenient | {"properties": fields}), Shape(Change, small.lenient)
 
     async def vetted(self, step: str, reply: Submission, work: Work) -> Work:
-        reply = Change.model_validate(dict(reply))
+        reply = reply if isinstance(reply, Change) else Change()
         self.flag, self.tests, faults = next(iter(reply.flags), None), reply.tests, list(work.faults)
         if "tested" in self.phase.exit:
             faults += await self.reading(work).read(

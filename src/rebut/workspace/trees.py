@@ -32,6 +32,8 @@ class Repository:
 
     def __init__(self, root: Path) -> None:
         if not (inside := Git(root)).is_repository:
+            if (root / ".git").exists():
+                raise InputError(f"Git cannot use the repository in {root}.", "`git status` there says why.")
             raise InputError(f"{root} is not in a git repository, and this needs one.", "Run `git init` there.")
         self.root = root
         self.top = Path(inside.line("rev-parse", "--show-toplevel")).resolve()

@@ -66,7 +66,7 @@ class CodeCraft(Craft):
             start = Work(version=self.began_at) if is_small and work.faults else work
             summaries = summaries * (start is work)
             turn = await self._turn(step, order, start, refused, summaries, is_small=is_small)
-            wave = await self.run.ask(step, [turn], enough=int(not attempt), impact="Nothing is submitted.")
+            wave = await self.reading(start).ask(step, [turn], enough=int(not attempt), impact="Nothing is submitted.")
             if not (wave.said or wave.too_long):
                 if not attempt:
                     return Work(absent=wave.absent)

@@ -36,11 +36,12 @@ async def team(run: Run, brief: TeamBrief) -> Team:
     bench = None if brief.document else await open_workbench(run, brief)
     constraints = brief.all_constraints(run.amendments)
     request = Prompt(f"{PROMPTS}/request.md", request=brief.request, constraints=constraints, inherited=brief.inherited)
-    briefing = Briefing(request, await (run.at(bench.tree) if bench else run).ground(brief.query))
+    here = run.at(bench.tree) if bench and brief.base else run
+    briefing = Briefing(request, await here.ground(brief.query))
     personas = {role: persona(name, run.settings) for role, name in _PERSONAS.items()}
     craft: Craft = DocumentCraft(run, briefing, personas)
     if bench:
-        craft = CodeCraft(run.at(bench.tree), briefing, personas, bench, brief.query)
+        craft = CodeCraft(here, briefing, personas, bench, brief.query)
     mailbox = Mailbox(run, reports_folder(run, brief.request))
     scenarios = brief.inherited.scenarios if brief.inherited else []
     result = await Triangle(craft, mailbox, brief.request, constraints, scenarios).deliver()
