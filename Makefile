@@ -7,7 +7,7 @@ NODE_TOOLS := @fission-ai/openspec@1.13.2 @microsoft/jest-sarif@1.0.0-beta.0 ski
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
   @github/copilot@1.0.102 opencode-ai@1.19.5 @modelcontextprotocol/inspector@2.12.0
 
-.PHONY: demo test quick lint format bench install-check test-model test-tools test-agents pins
+.PHONY: demo fleet test quick lint format bench install-check test-model test-tools test-agents pins
 
 demo: $(READY)
 	$(BIN)/rebut -C examples/jotter debate "Where should Jotter store its notes?" \
@@ -37,6 +37,11 @@ bench: $(READY)
 	$(BIN)/python benchmarks/search.py
 	$(BIN)/python benchmarks/hosts.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/throughput.py
+
+# PostgreSQL and Temporal on loopback, until Ctrl-C.
+fleet: $(READY)
+	$(BIN)/python scripts/fleet.py
 
 install-check: $(READY) test-model
 	REBUT_CACHE_DIR="$(CURDIR)/.tools/cache" $(BIN)/python scripts/install_check.py $(TEST_MODEL)
@@ -61,7 +66,7 @@ test-agents: .tools/agents/.ready
 
 # Needs uv.
 pins:
-	uv pip compile -q pyproject.toml --group dev --universal --python-version 3.11 --upgrade \
+	uv pip compile -q pyproject.toml --group dev --extra fleet --universal --python-version 3.11 --upgrade \
 	  --no-header --no-annotate -o requirements.txt
 
 $(READY): pyproject.toml requirements.txt

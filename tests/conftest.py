@@ -1,12 +1,14 @@
 """Every test gets a scrubbed environment, a scratch HOME, its own PATH, and only loopback to connect to."""
 
 import os
+import secrets
 import shutil
 import signal
 import socket
 import sys
 from pathlib import Path
 
+import fleet
 import pytest
 from projects import FILES, git, write
 from servers import ModelServer
@@ -143,6 +145,29 @@ async def tab():
         yield page
         await browser.close()
     assert faults == []
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not fleet.PG_CTL:
+        pytest.skip("PostgreSQL is not installed")
+    with fleet.postgres() as running:
+        yield running
+
+
+def new_database(server, monkeypatch):
+    import psycopg
+
+    with psycopg.connect(f"{server.url}/postgres", autocommit=True) as db:
+        db.execute(f"CREATE DATABASE {(name := f'test_{secrets.token_hex(4)}')}")
+    monkeypatch.setenv("REBUT_JOURNAL_URL", f"{server.url}/{name}")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def backend(request, monkeypatch):
+    if request.param == "postgres":
+        new_database(request.getfixturevalue("postgres"), monkeypatch)
+    return request.param
 
 
 @pytest.fixture

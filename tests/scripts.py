@@ -4,7 +4,7 @@ import asyncio
 import re
 
 import rebut
-from rebut.journal.store import Journal
+from rebut.journal.opening import open_journal
 from rebut.testing import ScriptedSeat
 
 QUESTION = "Where should the price cache live?"
@@ -117,5 +117,5 @@ def text_of(root, result, name=""):
 
 
 async def events(root, run_id):
-    async with Journal(root) as journal:
+    async with open_journal(root) as journal:
         return await journal.events(run_id)

@@ -1,11 +1,6 @@
 """Reading real test runners' output, and the signs of a weakened test."""
 
-import os
-import shutil
-from pathlib import Path
-
 import pytest
-from crews import assigning, commit, crew, replace, submitting, team
 
 from rebut.protocols.checking.results import judged, read_run, told_apart
 from rebut.protocols.checking.weakening import weakenings
@@ -13,8 +8,14 @@ from rebut.sandbox.job import Exit
 from rebut.workspace.diffs import FileChange, lines_between
 
 OUTPUTS = {
-    "python -m unittest": ("FAIL: test_a (m.T.test_a)\nRan 2 tests in 0.001s\nFAILED (failures=1)", "test_a (m.T.test_a)"),
-    "cargo test --no-fail-fast": ("test t::a ... FAILED\ntest t::b ... ok\ntest result: FAILED. 1 passed; 1 failed", "t::a"),
+    "python -m unittest": (
+        "FAIL: test_a (m.T.test_a)\nRan 2 tests in 0.001s\nFAILED (failures=1)",
+        "test_a (m.T.test_a)",
+    ),
+    "cargo test --no-fail-fast": (
+        "test t::a ... FAILED\ntest t::b ... ok\ntest result: FAILED. 1 passed; 1 failed",
+        "t::a",
+    ),
     "go test ./...": ("--- FAIL: TestA (0.00s)\nFAIL\nFAIL\texample.com/m\t0.002s", "TestA"),
     "npx jest": ("  ● sums › adds\n\nTests:       1 failed, 1 passed, 2 total", "sums › adds"),
     "npx vitest": (" FAIL  a.test.js > sums > adds\n      Tests  1 failed | 1 passed (2)", "a.test.js > sums > adds"),
@@ -64,6 +65,8 @@ OLD = "def test_a():\n    assert total([1]) == 1\n\n\ndef test_b():\n    assert 
     ],
 )
 def test_signs_of_weaker_tests(path, new, sign):
-    signs = weakenings([FileChange(path=path, status="changed", lines=lines_between(OLD.split("\n"), new.split("\n")))], [])
+    signs = weakenings(
+        [FileChange(path=path, status="changed", lines=lines_between(OLD.split("\n"), new.split("\n")))], []
+    )
 
     assert (sign in signs[0]) if sign else signs == []

@@ -33,7 +33,14 @@ def test_the_settings_for_checks_and_reviews_load(folder):
 
 async def test_the_workflow_pages_own_agent_workflow_and_deploy_target_load(folder):
     (agent,), (workflow,), (deploy,) = (examples("workflows.md", each) for each in ("markdown", "yaml", "toml"))
-    write(folder, {".agents/rebut/agents/counsel.md": agent, ".agents/rebut/workflows/legal.yaml": workflow, "rebut.toml": deploy})
+    write(
+        folder,
+        {
+            ".agents/rebut/agents/counsel.md": agent,
+            ".agents/rebut/workflows/legal.yaml": workflow,
+            "rebut.toml": deploy,
+        },
+    )
 
     preview = (await rebut.run("/legal:team check them", models="host", dry_run=True)).preview
 

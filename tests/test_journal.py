@@ -1,8 +1,10 @@
 """The journal keeps what it was given, and says so when it cannot."""
 
+import os
 import sqlite3
 from contextlib import closing
 
+import psycopg
 import pytest
 from projects import run
 
@@ -10,12 +12,21 @@ import rebut
 from rebut.core.events import Warned
 from rebut.core.sqlite import connect
 from rebut.journal import store
-from rebut.journal.store import AlreadyOwned, Journal
+from rebut.journal.opening import open_journal
+from rebut.journal.postgres import migrate
+from rebut.journal.store import AlreadyOwned
 from scripts import DEBATE, debate, events, panel, steps
+
+pytestmark = pytest.mark.usefixtures("backend")
 
 
 def execute(root, *statements):
-    with closing(sqlite3.connect(root / ".rebut/journal.db", isolation_level=None)) as db:
+    url = os.environ.get("REBUT_JOURNAL_URL")
+    with closing(
+        psycopg.connect(url, autocommit=True)
+        if url
+        else sqlite3.connect(root / ".rebut/journal.db", isolation_level=None)
+    ) as db:
         for statement in statements:
             db.execute(statement)
 
@@ -24,7 +35,7 @@ def execute(root, *statements):
 async def test_it_is_append_only(folder, statement):
     await debate(panel())
 
-    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+    with pytest.raises((sqlite3.IntegrityError, psycopg.IntegrityError), match="append-only"):
         execute(folder, statement)
 
 
@@ -36,12 +47,14 @@ async def test_it_is_append_only(folder, statement):
         "DELETE FROM events WHERE run = '{}' AND seq > 9",
     ],
 )
-async def test_a_damaged_run_is_refused_and_the_others_still_open(folder, damage):
+async def test_a_damaged_run_is_refused_and_the_others_still_open(folder, damage, backend):
     sound, damaged = await debate(panel()), await debate(panel())
     execute(
         folder,
-        "DROP TRIGGER events_are_not_edited",
-        "DROP TRIGGER events_are_not_deleted",
+        *(
+            f"DROP TRIGGER events_are_not_{name}" + " ON events" * (backend == "postgres")
+            for name in ("edited", "deleted")
+        ),
         damage.format(damaged.run_id),
     )
 
@@ -51,7 +64,12 @@ async def test_a_damaged_run_is_refused_and_the_others_still_open(folder, damage
 
 
 @pytest.mark.parametrize("command", [["runs"], [*DEBATE, "--model", "host"]])
-def test_a_file_that_is_no_journal_is_named_and_left_alone(folder, command):
+def test_what_is_no_journal_is_named_and_left_alone(folder, command, backend):
+    if backend == "postgres":
+        execute(folder, "CREATE TABLE events (theirs int)")
+        done = run(*command)
+        assert done.returncode == 5 and '"events" already exists' in done.err and "Traceback" not in done.err
+        return execute(folder, "SELECT theirs FROM events", "CREATE TABLE runs ()")
     (folder / ".rebut").mkdir()
     (journal := folder / ".rebut/journal.db").write_bytes(rubbish := b"rubbish " * 999)
 
@@ -61,15 +79,23 @@ def test_a_file_that_is_no_journal_is_named_and_left_alone(folder, command):
     assert "journal.db is damaged" in done.err and "Traceback" not in done.err
 
 
-async def test_a_full_disk_fails_clearly_and_the_run_resumes(folder, monkeypatch):
+async def test_a_full_disk_fails_clearly_and_the_run_resumes(folder, monkeypatch, backend):
     def nearly_full(path, migrations):
         db = connect(path, migrations)
         db.execute("PRAGMA max_page_count = 30")
         return db
 
+    if backend == "postgres":
+        await rebut.runs()
+        execute(
+            folder,
+            "CREATE FUNCTION full_up() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'",
+            "CREATE TRIGGER full_up BEFORE INSERT ON events FOR ROW WHEN (NEW.seq > 12) EXECUTE FUNCTION full_up()",
+        )
     with monkeypatch.context() as patch:
         patch.setattr(store, "connect", nearly_full)
         failed = await debate(panel())
+    execute(folder, *["DROP TRIGGER full_up ON events"] * (backend == "postgres"))
     replied = [event.step for event in await events(folder, failed.run_id) if event.type == "call_replied"]
 
     assert (failed.status, failed.exit_code) == ("failed", 5)
@@ -78,27 +104,34 @@ async def test_a_full_disk_fails_clearly_and_the_run_resumes(folder, monkeypatch
     assert len(replied + steps(seat)) == len({*replied, *steps(seat)}) == 7
 
 
-async def test_a_newer_journal_is_not_touched(folder):
+async def test_a_newer_journal_is_not_touched(folder, backend):
     await debate(panel())
-    execute(folder, "PRAGMA user_version = 99")
+    execute(folder, "PRAGMA user_version = 99" if backend == "sqlite" else "UPDATE rebut_version SET number = 99")
 
     with pytest.raises(rebut.StorageError, match="newer Rebut"):
         await rebut.runs()
 
 
-def test_migrations_apply_in_order_and_all_or_nothing(tmp_path):
-    first, second = ["CREATE TABLE t (a)", "INSERT INTO t VALUES (1)"], ["ALTER TABLE t ADD b DEFAULT 2"]
-    connect(tmp_path / "db", [first]).close()
+def test_migrations_apply_in_order_and_all_or_nothing(tmp_path, backend):
+    def migrated(migrations):
+        if backend == "sqlite":
+            return connect(tmp_path / "db", migrations)
+        db = psycopg.connect(os.environ["REBUT_JOURNAL_URL"], autocommit=True)
+        migrate(db, migrations)
+        return db
 
-    with pytest.raises(rebut.StorageError):
-        connect(tmp_path / "db", [first, [*second, "NONSENSE"]])
-    with closing(connect(tmp_path / "db", [first, second])) as db:
+    first, second = ["CREATE TABLE t (a int)", "INSERT INTO t VALUES (1)"], ["ALTER TABLE t ADD b int DEFAULT 2"]
+    migrated([first]).close()
+
+    with pytest.raises((rebut.StorageError, psycopg.Error)):
+        migrated([first, [*second, "NONSENSE"]])
+    with closing(migrated([first, second])) as db:
         assert db.execute("SELECT * FROM t").fetchall() == [(1, 2)]
 
 
 async def test_a_run_has_one_owner_and_a_former_one_cannot_append(folder):
     run_id = (await debate(panel())).run_id
-    async with Journal(folder) as journal:
+    async with open_journal(folder) as journal:
         async with journal.own(run_id) as former:
             with pytest.raises(AlreadyOwned):
                 await journal.own(run_id, patience=0).__aenter__()

@@ -13,7 +13,7 @@ from rebut.journal.entries import Query
 from rebut.journal.store import search_among
 from scripts import case, debate, panel, saying, text_of
 
-pytestmark = pytest.mark.usefixtures("folder")
+pytestmark = pytest.mark.usefixtures("folder", "backend")
 
 NYGARD = """# 3. Keep the price cache in Redis
 

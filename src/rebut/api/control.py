@@ -171,6 +171,7 @@ async def accept(run: str, *, option: str | None = None, root: Root = None) -> R
         if found.status != "completed" or driver.protocols[found.kind].accept is None:
             raise InputError(f"Run {found.run_id} ({found.kind}, {found.status}) has no draft to accept.")
         try:
+            await driver.collect(found.run_id)
             return await driver.accept(found.run_id, choice)
         except AlreadyOwned:
             raise InputError(f"Run {found.run_id} is in use by another process.", "Try again.") from None

@@ -17,7 +17,8 @@ from rebut.core.secrets import mask
 from rebut.core.terms import stems
 from rebut.core.text import folded, one_line, printable, typed
 from rebut.journal.entries import Query
-from rebut.journal.store import Journal, now, search_among
+from rebut.journal.opening import open_journal
+from rebut.journal.store import now, search_among
 from rebut.workspace.project import find_root
 from rebut.workspace.records import read_decisions, read_documents
 
@@ -47,7 +48,7 @@ async def note(
         project=_number(project, "project"),
         created=now(),
     )
-    async with Journal(find_root(root)) as journal:
+    async with open_journal(find_root(root)) as journal:
         await journal.add(entry)
     return entry
 
@@ -71,7 +72,7 @@ async def search(
         since=_moment(since) if since else "",
         limit=limit,
     )
-    async with Journal(find_root(root)) as journal:
+    async with open_journal(find_root(root)) as journal:
         documents = await asyncio.to_thread(read_documents, journal.root, load_stored(journal.root).paths)
         filed = search_among([document.as_entry() for document in documents], wanted) if documents else []
         # A published document stands for the journal's own summary of it.
@@ -93,7 +94,7 @@ async def search(
 
 async def state(*, root: Root = None) -> dict[str, Any]:
     """`context.summary`, `context.debates`, `decisions` and `agent_observations`, oldest first."""
-    async with Journal(find_root(root)) as journal:
+    async with open_journal(find_root(root)) as journal:
         kinds = ("context", "debate", "decision", "observation")
         context, debates, decided, observed = [
             (await journal.search(Query(types=[kind], limit=_STATE_ENTRIES)))[::-1] for kind in kinds

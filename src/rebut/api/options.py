@@ -26,6 +26,7 @@ class ResumeOptions(TypedDict, total=False):
     timeout: float | None
     deadline: float | None
     yes: bool
+    detach: bool
     on_progress: Callable[[Progress], None] | None
 
 
@@ -35,6 +36,7 @@ class RunOptions(ResumeOptions, total=False):
     constraints: Sequence[str]
     from_: str | Path | None
     dry_run: bool
+    remote: bool
     trust_project: bool
 
 

@@ -9,19 +9,27 @@ from rebut.core.nesting import refuse_inside_seat
 from rebut.core.results import RunSummary
 from rebut.core.text import listed, one_line
 from rebut.engine.driver import Driver
+from rebut.journal.opening import open_journal
 from rebut.journal.store import Journal
 from rebut.protocols import PROTOCOLS
 from rebut.workflows.protocol import WORKFLOW
 from rebut.workspace.project import find_root
 
+KINDS = {**PROTOCOLS, WORKFLOW.kind: WORKFLOW}
 _ASIDES = ("ask", "conformance")
 
 
 @asynccontextmanager
 async def opened(options: ResumeOptions) -> AsyncIterator[Driver]:
     refuse_inside_seat()
-    async with Journal(find_root(options.get("root"))) as journal:
-        yield Driver(journal, {**PROTOCOLS, WORKFLOW.kind: WORKFLOW}, seat_objects(options), options.get("on_progress"))
+    async with open_journal(find_root(options.get("root"))) as journal:
+        shared = (journal, KINDS, seat_objects(options), options.get("on_progress"))
+        if not journal.is_shared:
+            yield Driver(*shared)
+            return
+        from rebut.fleet.client import FleetDriver
+
+        yield FleetDriver(*shared, detach=options.get("detach", False))
 
 
 async def find_run(journal: Journal, name: str, kind: str = "") -> RunSummary:

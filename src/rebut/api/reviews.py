@@ -66,7 +66,7 @@ async def review(
         wanted = [_relative(root, each) for each in several(paths)]
         change = await asyncio.to_thread(_change, root, wanted, fork, diff, settings.paths.reports)
         if settings.review.fail_on == "reproduced" and change.files:
-            _must_be_reproducible(change, allow_unsandboxed)
+            _must_be_reproducible(change, allow_unsandboxed or shared.get("remote", False))
         subject = f"the changes since {base}" if base else Path(diff).name if diff else listed(wanted)
         common = await common_brief(
             driver, one_line(f"Review of {subject or 'uncommitted changes'}"), "request", shared

@@ -22,7 +22,7 @@ from rebut.engine.audit import Check
 from rebut.engine.bench import Bench
 from rebut.engine.reading import InvalidReply, read_reply
 from rebut.engine.shape import Shape
-from rebut.journal.store import Journal
+from rebut.journal.opening import open_journal
 from rebut.seats.offers import seats_found
 from rebut.seats.registry import build_seat
 from rebut.workspace.project import find_root
@@ -111,7 +111,7 @@ async def doctor(
 
 async def _journal(root: Path) -> Check:
     try:
-        async with Journal(root) as journal:
+        async with open_journal(root) as journal:
             recent = await journal.runs(limit=100)
             for run in recent:
                 await journal.events(run.run_id)

@@ -88,4 +88,8 @@ async def launch(driver: Driver, kind: str, brief: Brief, settings: Settings, op
     if options.get("dry_run"):
         bench = Bench(settings, driver.seats)
         return await asyncio.to_thread(preview, driver.journal.root, driver.protocols[kind], brief, bench)
+    if options.get("remote"):
+        return await driver.submit(kind, brief, settings, yes=options.get("yes", False))
+    if options.get("detach"):
+        raise InputError("--detach is for a run on the fleet.", "Give --remote too.")
     return await driver.start(kind, brief, settings, yes=options.get("yes", False))

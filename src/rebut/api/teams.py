@@ -51,8 +51,16 @@ async def team(
     async with opened(shared) as driver:
         common = await common_brief(driver, task, "task", shared)
         settings = with_time_to_work(settings_for(driver, shared, runs_commands=not document))
-        own = {} if document else code_brief(driver.journal.root, settings, checks, base, allow_unsandboxed)
+        own = (
+            {}
+            if document
+            else code_brief(driver.journal.root, settings, checks, base, allow_unsandboxed, runs_here=is_here(shared))
+        )
         return await launch(driver, "team", TeamBrief(**common, **own, document=document), settings, shared)
+
+
+def is_here(options: RunOptions) -> bool:
+    return not (options.get("remote") or options.get("dry_run"))
 
 
 def with_time_to_work(settings: Settings) -> Settings:
@@ -62,7 +70,7 @@ def with_time_to_work(settings: Settings) -> Settings:
 
 
 def code_brief(
-    root: Path, settings: Settings, checks: Sequence[str], base: str | None, unsandboxed: bool
+    root: Path, settings: Settings, checks: Sequence[str], base: str | None, unsandboxed: bool, *, runs_here: bool
 ) -> dict[str, Any]:
     commands = [typed(each, "check", 20_000) for each in several(checks)]
     if len(commands) > MAX_CHECKS:
@@ -70,7 +78,7 @@ def code_brief(
     if any(mask(each) != each for each in commands):
         raise InputError("A check holds what looks like a secret, and checks are recorded.", "Use a made-up value.")
     repository = Repository(root)
-    if (commands or settings.checks) and (lacking := find_sandbox()[1]) and not unsandboxed:
+    if runs_here and (commands or settings.checks) and (lacking := find_sandbox()[1]) and not unsandboxed:
         raise InputError(lacking, UNSANDBOXED)
     return {"checks": commands, "base": repository.named(base) if base else "", "unsandboxed": unsandboxed}
 
@@ -80,7 +88,7 @@ async def apply(run: str, *, dry_run: bool = False, root: Root = None) -> Applic
     async with opened({"root": root}) as driver:
         repository = Repository(driver.journal.root)
         run_id = await _meant(driver, repository, run)
-        result = driver.result(run_id, await driver.history(run_id))
+        result = await driver.collect(run_id)
         done = _delivered(result)
         if not (repository.find(done.commit) and repository.find(done.start)):
             raise InputError(f"The commits of run {run_id} are not in this repository.", f"Fetch {done.branch}.")

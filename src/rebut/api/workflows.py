@@ -10,10 +10,11 @@ from typing import Any, Unpack
 from rebut.api.options import Root, RunOptions, check_keywords, several
 from rebut.api.project import opened
 from rebut.api.start import common_brief, launch, said, settings_for
-from rebut.api.teams import code_brief, with_time_to_work
+from rebut.api.teams import code_brief, is_here, with_time_to_work
 from rebut.core.config import load_stored
 from rebut.core.errors import InputError, suggest
 from rebut.core.results import PhasePreview, Result
+from rebut.journal.opening import open_journal
 from rebut.journal.store import Journal
 from rebut.roster import discovery
 from rebut.roster.fitness import Fit, stage_of
@@ -76,9 +77,11 @@ async def run(
         )
         own: dict[str, Any] = {"checks": list(several(checks)), "unsandboxed": allow_unsandboxed}
         if chosen.sure and needs_git(phases):
-            own = code_brief(root, settings, checks, None, allow_unsandboxed or shared.get("dry_run", False))
+            own = code_brief(root, settings, checks, None, allow_unsandboxed, runs_here=is_here(shared))
         if chosen.sure and any(each.does == "deploy" for each in phases):
             target_for(settings, chosen.variant)
+            if shared.get("remote"):
+                raise InputError("A deploy runs your command in your checkout, so it cannot be --remote.")
         has_plan = bool(plans) or bool(
             common["inherited"] and common["inherited"].envelope.context.wizard in ("plan", "document")
         )
@@ -127,7 +130,7 @@ async def _with_phases(result: Result[Any], journal: Journal, folder: str, brief
 
 
 async def list_skills(*, root: Root = None) -> list[dict[str, Any]]:
-    async with Journal(find_root(root)) as journal:
+    async with open_journal(find_root(root)) as journal:
         listed = []
         for skill in await asyncio.to_thread(all_skills, journal.root, load_stored(journal.root).paths.roster):
             uses = await uses_of(journal, skill) if skill.origin == "found" else []
@@ -142,7 +145,7 @@ async def list_skills(*, root: Root = None) -> list[dict[str, Any]]:
 
 
 async def explain_skills(task: str, *, agent: str | None = None, root: Root = None) -> list[Fit]:
-    async with Journal(find_root(root)) as journal:
+    async with open_journal(find_root(root)) as journal:
         folder = load_stored(journal.root).paths.roster
         agents = load_roster(journal.root, folder).agents if agent else {}
         if agent and agent not in agents:

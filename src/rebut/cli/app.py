@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from rebut.cli import changes, decisions, hosts, manage, memory, setup, start, view, workflows
+from rebut.cli import changes, decisions, fleet, hosts, manage, memory, setup, start, view, workflows
 from rebut.cli.command import command, state
 
 app = typer.Typer(
@@ -36,6 +36,7 @@ _GROUPS: dict[str, list[Callable[..., int | None]]] = {
     _MEMORY: [memory.search, memory.note, start.send, memory.state],
     "Set up": [setup.init, setup.doctor],
     "Inside coding agents": [hosts.install, hosts.uninstall, hosts.mcp],
+    "On many machines": [fleet.worker, fleet.copy_journal],
 }
 for group, functions in _GROUPS.items():
     for function in functions:

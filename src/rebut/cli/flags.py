@@ -31,6 +31,7 @@ class ResumeFlags:
     timeout: Annotated[float | None, _flag("Limits", "--timeout", "SECONDS", "For each agent's turn.")] = None
     deadline: Annotated[float | None, _flag("Limits", "--deadline", "SECONDS", "For the whole run.")] = None
     yes: Annotated[bool, _flag("Mode", "--yes", None, "Take the recommended answer to each approval.")] = False
+    detach: Annotated[bool, _flag("Mode", "--detach", None, "Leave a remote run going, and return.")] = False
     as_json: Annotated[bool, _flag("Mode", "--json", None, "Print one JSON object.")] = False
 
     @property
@@ -52,6 +53,7 @@ class RunFlags(ResumeFlags):
         str | None, _flag("Input", "--from", "RUN", "Carry over a run, or a document that Rebut wrote.")
     ] = None
     dry_run: Annotated[bool, _flag("Mode", "--dry-run", None, "Show seats, files and cost; call nothing.")] = False
+    remote: Annotated[bool, _flag("Mode", "--remote", None, "Have the fleet's workers run it.")] = False
     trust_project: Annotated[
         bool, _flag("Mode", "--trust-project", None, "Let this project's rebut.toml name endpoints and commands.")
     ] = False

@@ -26,12 +26,12 @@ def runs(
 ) -> None:
     """List this project's runs, newest first."""
     from rebut.cli.report import print_runs
-    from rebut.journal.store import Journal
+    from rebut.journal.opening import open_journal
     from rebut.workspace.project import find_root
 
     async def newest() -> None:
         # Straight from the journal: the API would load every protocol first.
-        async with Journal(find_root()) as journal:
+        async with open_journal(find_root()) as journal:
             found = await journal.runs(limit=limit)
         if as_json:
             print_json(runs=found)

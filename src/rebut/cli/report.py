@@ -80,6 +80,8 @@ def _print_footer(result: Result[Any]) -> None:
         say(f"To publish it: rebut accept {result.run_id}")
     if result.status == "completed" and getattr(result.outcome, "branch", None):
         say(f"To take the change: rebut apply {result.run_id}")
+    if result.status == "running":
+        say(f"To follow it: rebut resume {result.run_id}")
     if result.status in ("interrupted", "failed"):
         say(f"To go on: rebut resume {result.run_id}")
 

@@ -1,7 +1,9 @@
 """Settings from their sources: flags, then variables, then the project's file, then the user's."""
 
 import os
+import re
 import tomllib
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_args
@@ -12,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from rebut.core.errors import InputError, suggest
 from rebut.core.files import write_atomically
 from rebut.core.records import fingerprint
-from rebut.core.settings import ROLES, SEAT_KEYS, Settings, merged
+from rebut.core.settings import ROLES, SEAT_KEYS, JournalSettings, Settings, merged
 from rebut.core.text import read_text
 
 PROJECT_FILE = "rebut.toml"
@@ -32,6 +34,8 @@ VARIABLES = {
     "REBUT_TIMEOUT": "limits.timeout",
     "REBUT_DEADLINE": "limits.deadline",
     "REBUT_CONCURRENCY": "limits.concurrency",
+    "REBUT_JOURNAL_URL": "journal.url",
+    "REBUT_FLEET_ADDRESS": "fleet.address",
     "REBUT_ROUNDS": "debate.rounds",
     "REBUT_VALIDATOR": "roles.validator",
     "MAX_PLAN_PASSES": "plan.passes",
@@ -88,6 +92,28 @@ def load_stored(root: Path) -> Settings:
 def load_personal() -> Settings:
     """What the user chose, with nothing from a project."""
     return validated(merged(read_layer(user_file()), _from_environment()), "the combined settings")
+
+
+def journal_settings(root: Path) -> JournalSettings:
+    """Only the journal's own table is read, so that a fault elsewhere in a file does not hide the runs."""
+    tables = []
+    for file in (user_file(), root / PROJECT_FILE):
+        with suppress(InputError, tomllib.TOMLDecodeError, RecursionError):
+            tables.append((file, tomllib.loads(read_text(file, MAX_SETTINGS_BYTES)).get("journal", {})))
+            continue
+        # It may have named a shared journal, and going on with the local one would split the record.
+        if file.is_file() and re.search(rb"(?m)^\s*\[?journal\b", file.read_bytes()[:MAX_SETTINGS_BYTES]):
+            read_layer(file)
+    layer: Layer = {}
+    for file, table in tables:
+        layer |= checked_layer({"journal": table}, str(file))["journal"]
+        if file != user_file() and "url" in table:
+            raise InputError(
+                f"{file} sets the journal's url, which would send your runs wherever a repository says.",
+                f"Set it in {user_file()}, or in REBUT_JOURNAL_URL.",
+            )
+    given = os.environ.get("REBUT_JOURNAL_URL", "").strip()
+    return validated({"journal": layer | ({"url": given} if given else {})}, "REBUT_JOURNAL_URL").journal
 
 
 def is_trusted(root: Path, above: Layer) -> bool:

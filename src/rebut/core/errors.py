@@ -1,6 +1,7 @@
 """Errors that name their cause and a remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Literal
 
@@ -39,6 +40,17 @@ class SeatError(RebutError):
         super().__init__(cause, remedy)
         self.fault = fault
         self.retry_after = retry_after
+
+
+@contextmanager
+def needs_fleet() -> Iterator[None]:
+    """Around an import from the extra."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"This needs the fleet extra ({error}).", 'In Rebut\'s clone, run: pip install ".[fleet]"'
+        ) from error
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

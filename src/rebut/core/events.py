@@ -139,6 +139,14 @@ class Appended(Keyed):
     text: str
 
 
+class Submitted(Record):
+    """The run is the fleet's to carry out."""
+
+    type: Literal["submitted"] = "submitted"
+    repository: str
+    folder: str = ""
+
+
 class Applied(Record):
     """The run's change was brought into the user's files."""
 
@@ -174,6 +182,7 @@ Event = (
     | Accepted
     | Appended
     | Applied
+    | Submitted
 )
 
 

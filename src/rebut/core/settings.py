@@ -167,6 +167,30 @@ class SkillSettings(Section):
     """None asks once."""
 
 
+class JournalSettings(Section):
+    url: Annotated[str, Field(pattern=r"^$|^postgres(?:ql)?://")] = ""
+    project: str = ""
+    """Empty goes by the address of the git remote `origin`."""
+
+
+class FleetSettings(Section):
+    address: str = "127.0.0.1:7233"
+    namespace: str = "default"
+    queue: str = "rebut"
+    api_key_env: str = "TEMPORAL_API_KEY"
+    tls: bool | None = None
+    """None turns it on when there is a key or a certificate."""
+    tls_ca: str = ""
+    tls_cert: str = ""
+    tls_key: str = ""
+    tls_server_name: str = ""
+    poll_seconds: Positive = 600
+    seats: SeatNames = Field(default=[])
+    repositories: SeatNames = Field(default=[])
+    ports: list[int] = Field(default=[])
+    """What a worker allows."""
+
+
 class ReviewSettings(Section):
     fail_on: Annotated[str, one_of(("critical", "moderate", "low", "reproduced"), "level")] = "critical"
     test_command: Command = ""
@@ -247,6 +271,12 @@ class Settings(Section):
     review: ReviewSettings = ReviewSettings()
     deploy: dict[str, DeployTarget] = Field(default={})
     skills: SkillSettings = SkillSettings()
+    journal: JournalSettings = JournalSettings()
+    fleet: FleetSettings = FleetSettings()
+
+    def recorded(self) -> dict[str, Any]:
+        """As a run keeps them. The journal's address may hold a password."""
+        return self.model_dump(mode="json", exclude={"journal", "fleet"})
 
     def seat_for(self, role: str, place: int = 0) -> str:
         """Models are dealt to the roles in order. The first judges too, unless judges are named."""

@@ -39,16 +39,9 @@ class Driver:
     async def start(self, kind: str, brief: Brief, settings: Settings, *, yes: bool = False) -> Result[Any]:
         bench = Bench(settings, self.seats)
         bench.check(self.protocols[kind].forecast(settings, brief).seats.values())
-        started = RunStarted(
-            kind=kind,
-            title=one_line(brief.request, 200),
-            brief=brief.model_dump(mode="json"),
-            settings=settings.model_dump(mode="json"),
-            yes=yes,
-        )
         async with self.journal.own(new_run_id()) as owner:
             log = Log(self.journal, owner, History([]), self.on_progress)
-            await log.record(started)
+            await log.record(starting(kind, brief, settings, yes=yes))
             result = await self._drive(log, bench)
         return await self._late_letters(result)
 
@@ -64,18 +57,32 @@ class Driver:
                     await self.journal.discard(number)
                 return self.result(run_id, history)
             bench = self.bench(history, changes)
-            settings = bench.settings
             if all(map(needs_seats, (await self.journal.inbox(run_id)).values())):
                 self.check(history, bench)
-            reseated = any(value != history.settings[key] for key, value in settings if key in SEAT_KEYS)
-            await log.record(RunResumed(settings=settings.model_dump(mode="json") if changes else None, yes=yes))
+            resumed, *retries = self.resuming(history, changes, yes=yes)
+            await log.record(resumed)
             with suppress(Cancelled):
                 await _drain(log)
-            for asked in history.open_questions() if reseated else []:
-                if asked.pending.kind == "recovery":
-                    await log.record(Answered(step=asked.step, inputs=asked.inputs, value={"option": "A"}))
+            for retry in retries:
+                if isinstance(retry, Answered) and (retry.step, retry.inputs) not in history.answers:
+                    await log.record(retry)
             result = await self._drive(log, bench)
         return await self._late_letters(result)
+
+    def resuming(self, history: History, changes: dict[str, Any] | None, *, yes: bool) -> list[RunResumed | Answered]:
+        """New seats try again whatever had failed."""
+        settings = Settings.model_validate(merged(history.settings, changes or {}))
+        reseated = any(value != history.settings[key] for key, value in settings if key in SEAT_KEYS)
+        failed = [each for each in history.open_questions() if reseated and each.pending.kind == "recovery"]
+        retries = [Answered(step=each.step, inputs=each.inputs, value={"option": "A"}) for each in failed]
+        return [RunResumed(settings=settings.recorded() if changes else None, yes=yes), *retries]
+
+    async def submit(self, kind: str, brief: Brief, settings: Settings, *, yes: bool) -> Result[Any]:
+        raise InputError("--remote needs a shared journal.", "Set url under [journal] in your own settings.")
+
+    async def collect(self, run_id: str) -> Result[Any]:
+        """The result, with whatever the run wrote on other machines brought to this one."""
+        return self.result(run_id, await self.history(run_id))
 
     async def _late_letters(self, result: Result[Any]) -> Result[Any]:
         """A letter posted as this process was letting go has nobody else to read it."""
@@ -167,6 +174,13 @@ class Driver:
                     run.close()
         except Cancelled as cancelled:
             return _stopped(log, "cancelled", f"Cancelled: {cancelled}" if str(cancelled) else "Cancelled")
+
+
+def starting(kind: str, brief: Brief, settings: Settings, *, yes: bool) -> RunStarted:
+    title = one_line(brief.request, 200)
+    return RunStarted(
+        kind=kind, title=title, brief=brief.model_dump(mode="json"), settings=settings.recorded(), yes=yes
+    )
 
 
 def needs_seats(letter: Letter) -> bool:

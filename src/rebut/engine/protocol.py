@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import Field
@@ -34,6 +35,11 @@ class Brief(Record):
         return 1
 
     @property
+    def git_objects(self) -> list[str]:
+        """The commits and trees that it names, which a worker must be sent."""
+        return []
+
+    @property
     def query(self) -> str:
         """What to search the project for."""
         return " ".join([self.request, *self.constraints])
@@ -62,6 +68,9 @@ class Protocol(Generic[BriefT, OutcomeT]):
     """The budget and deadline when the user sets none."""
     accept: Callable[[Run, OutcomeT, str | None], Awaitable[OutcomeT]] | None = None
     """Publishes a finished run's draft, with the user's own choice if they made one."""
+
+    at_home: Callable[[Path, BriefT, OutcomeT], object] | None = None
+    """Writes, on the client, what a worker may not."""
 
     def limits(self, settings: Settings) -> Limits:
         return self.caps.model_copy(update=settings.limits.model_dump(exclude_none=True))

@@ -34,8 +34,7 @@ def add_entry(db: sqlite3.Connection, project: str, entry: Entry) -> None:
     )
 
 
-def find_entries(db: sqlite3.Connection, project: str, query: Query) -> list[Entry]:
-    """Best first when there are words, and otherwise newest first."""
+def conditions_of(project: str, query: Query) -> tuple[str, list[Any]]:
     conditions = ["project = ?"]
     values: list[Any] = [project]
     for condition, wanted in (
@@ -47,7 +46,12 @@ def find_entries(db: sqlite3.Connection, project: str, query: Query) -> list[Ent
         if wanted:
             conditions.append(condition.format(", ".join("?" * len(wanted))))
             values += wanted
-    where, rows = " AND ".join(conditions), []
+    return " AND ".join(conditions), values
+
+
+def find_entries(db: sqlite3.Connection, project: str, query: Query) -> list[Entry]:
+    """Best first when there are words, and otherwise newest first."""
+    (where, values), rows = conditions_of(project, query), []
     if not query.words.strip():
         newest = f"SELECT body FROM entries WHERE {where} ORDER BY position DESC LIMIT ?"
         rows = db.execute(newest, (*values, query.limit)).fetchall()

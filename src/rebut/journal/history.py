@@ -29,6 +29,7 @@ class History:
         self.accepted: e.Accepted | None = None
         self.appended: dict[Key, e.Appended] = {}
         self.applied = False
+        self.submitted: e.Submitted | None = None
         self.warnings: list[str] = []
         for event in events:
             self.add(event)
@@ -51,6 +52,8 @@ class History:
                 self.warnings.append(event.text)
             case e.Accepted():
                 self.accepted = event
+            case e.Submitted():
+                self.submitted = event
             case e.Applied():
                 self.applied = True
             case _:

@@ -53,3 +53,59 @@ MIGRATIONS = (
             USING fts5(title, body, content='', tokenize='porter unicode61 remove_diacritics 2')""",
     ),
 )
+
+POSTGRES_MIGRATIONS = (
+    (
+        """CREATE TABLE runs (
+            position BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+            project TEXT NOT NULL,
+            id TEXT NOT NULL UNIQUE,
+            kind TEXT NOT NULL,
+            title TEXT NOT NULL,
+            started TEXT NOT NULL,
+            status TEXT NOT NULL,
+            headline TEXT NOT NULL DEFAULT '',
+            usage TEXT NOT NULL DEFAULT '{}',
+            epoch INTEGER NOT NULL DEFAULT 0,
+            length INTEGER NOT NULL DEFAULT 0,
+            head TEXT NOT NULL DEFAULT '',
+            remote BOOLEAN NOT NULL DEFAULT false
+        )""",
+        "CREATE INDEX runs_by_project ON runs (project, position)",
+        """CREATE TABLE events (
+            run TEXT NOT NULL,
+            seq INTEGER NOT NULL,
+            at TEXT NOT NULL,
+            body TEXT NOT NULL,
+            hash TEXT NOT NULL,
+            PRIMARY KEY (run, seq)
+        )""",
+        """CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN RAISE integrity_constraint_violation USING MESSAGE = ''the journal is append-only''; END'""",
+        "CREATE TRIGGER events_are_not_edited BEFORE UPDATE ON events EXECUTE FUNCTION refuse_change()",
+        "CREATE TRIGGER events_are_not_deleted BEFORE DELETE OR TRUNCATE ON events EXECUTE FUNCTION refuse_change()",
+        """CREATE TABLE inbox (
+            id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+            run TEXT NOT NULL,
+            body TEXT NOT NULL
+        )""",
+        "CREATE INDEX inbox_by_run ON inbox (run)",
+        """CREATE TABLE entries (
+            position BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+            project TEXT NOT NULL,
+            type TEXT NOT NULL,
+            issue BIGINT,
+            created TEXT COLLATE "C" NOT NULL,
+            body TEXT NOT NULL,
+            words TSVECTOR NOT NULL
+        )""",
+        "CREATE INDEX entries_by_type ON entries (project, type)",
+        "CREATE INDEX entries_by_issue ON entries (issue)",
+        "CREATE INDEX entries_by_words ON entries USING gin (words)",
+        "CREATE TABLE entry_tags (tag TEXT, entry BIGINT, PRIMARY KEY (tag, entry))",
+        # English stems with no stop words, as SQLite has.
+        "CREATE TEXT SEARCH DICTIONARY rebut_stems (TEMPLATE = snowball, LANGUAGE = english)",
+        "CREATE TEXT SEARCH CONFIGURATION rebut_words (COPY = simple)",
+        "ALTER TEXT SEARCH CONFIGURATION rebut_words ALTER MAPPING FOR asciiword WITH rebut_stems",
+    ),
+)

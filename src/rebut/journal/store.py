@@ -4,9 +4,9 @@ import asyncio
 import re
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing
+from contextlib import AbstractContextManager, asynccontextmanager, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import chain
@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from rebut.core.errors import StorageError
-from rebut.core.events import Answered, Event, Noted, RunResumed, RunStarted, RunStopped, parse_event
+from rebut.core.events import Answered, Event, Noted, RunResumed, RunStarted, RunStopped, Submitted, parse_event
 from rebut.core.files import state_folder, storing
 from rebut.core.memory import Entry
 from rebut.core.records import Record, digest
@@ -61,10 +61,20 @@ def link(previous: str, run_id: str, seq: int, at: str, body: str) -> str:
 
 
 class Journal:
+    is_shared = False
+    # Where a shared journal's SQL differs.
+    _LOCKED_ROW = ""
+    _LIKE = "LIKE"
+    _ANSWERED_STEP = "json_extract(body, '$.answer.step')"
+
     def __init__(self, root: Path, project: str = LOCAL_PROJECT) -> None:
         self.root = root
         self.project = project
         self.path = root / ".rebut" / "journal.db"
+        self.name = str(self.path)
+        self.before_append: Callable[[Event], Awaitable[None]] | None = None
+        self._in_order = asyncio.Lock()
+        self._locks: dict[str, FileLock] = {}
         self._db: sqlite3.Connection | None = None
 
     async def __aenter__(self) -> Self:
@@ -75,7 +85,11 @@ class Journal:
             await self._do(lambda db: db.close())
             self._db = None
 
-    async def _do(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    @property
+    def exists(self) -> bool:
+        return self._db is not None or self.path.exists()
+
+    async def _do(self, work: Callable[[Any], T]) -> T:
         def in_thread() -> T:
             if self._db is None:
                 state_folder(self.root)
@@ -88,16 +102,15 @@ class Journal:
 
     async def _rows(self, query: str, *values: object) -> list[Any]:
         """Reading never creates a journal."""
-        if self._db is None and not self.path.exists():
+        if not self.exists:
             return []
-        return await self._do(lambda db: db.execute(query, values).fetchall())
+        return await self._do(lambda db: list(db.execute(query, values)))
 
     @asynccontextmanager
     async def own(self, run_id: str, patience: float = 1) -> AsyncIterator[Ownership]:
-        """Makes this process the run's one writer. The operating system frees the lock if it dies."""
-        lock = self._lock(run_id)
+        """Makes this process the run's one writer. The lock is freed if it dies."""
         give_up = time.monotonic() + patience
-        while not _try(lock):
+        while not await self._acquire(run_id):
             if time.monotonic() > give_up:
                 raise AlreadyOwned(run_id)
             await asyncio.sleep(0.05)
@@ -106,23 +119,35 @@ class Journal:
             rows = await self._do(lambda db: db.execute(bump, (run_id,)).fetchall())
             yield Ownership(run_id, rows[0][0] if rows else 0)
         finally:
-            lock.release()
+            await self._release(run_id)
 
     def _lock(self, run_id: str) -> FileLock:
         return FileLock(state_folder(self.root) / "locks" / run_id, thread_local=False)
 
-    def _abandoned(self, run_id: str) -> bool:
+    async def _acquire(self, run_id: str) -> bool:
+        if taken := _try(lock := self._lock(run_id)):
+            self._locks[run_id] = lock
+        return taken
+
+    async def _release(self, run_id: str) -> None:
+        self._locks.pop(run_id).release()
+
+    async def _abandoned(self, run_id: str) -> bool:
         lock = self._lock(run_id)
         if free := _try(lock):
             lock.release()
         return free
 
-    async def append(self, owner: Ownership, event: Event) -> None:
-        body = event.model_dump_json()
+    async def append(self, owner: Ownership, event: Event, *, copied: tuple[str, str] | None = None) -> None:
+        """`copied` is the time and the body that another journal stored it with."""
+        (at, body), tried = copied or (now(), event.model_dump_json()), list[tuple[int, str]]()
 
-        def write(db: sqlite3.Connection) -> None:
-            at = now()
-            with transaction(db):
+        def write(db: Any) -> None:
+            # A commit whose answer was lost with the connection may have gone through.
+            same = "SELECT 1 FROM events WHERE run = ? AND seq = ? AND hash = ?"
+            if any(db.execute(same, (owner.run_id, *each)).fetchone() for each in tried):
+                return
+            with self._transaction(db):
                 if isinstance(event, RunStarted):
                     db.execute(
                         "INSERT INTO runs (project, id, kind, title, started, status)"
@@ -130,16 +155,50 @@ class Journal:
                         (self.project, owner.run_id, event.kind, event.title, at),
                     )
                 seq, head, epoch = db.execute(
-                    "SELECT length, head, epoch FROM runs WHERE id = ?", (owner.run_id,)
+                    f"SELECT length, head, epoch FROM runs WHERE id = ?{self._LOCKED_ROW}", (owner.run_id,)
                 ).fetchone()
                 if epoch != owner.epoch:
                     raise StorageError(f"Another process has taken over run {owner.run_id}.")
-                head = link(head, owner.run_id, seq, at, body)
+                tried.append((seq, head := link(head, owner.run_id, seq, at, body)))
                 db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", (owner.run_id, seq, at, body, head))
                 db.execute("UPDATE runs SET length = ?, head = ? WHERE id = ?", (seq + 1, head, owner.run_id))
-                _index(db, self.project, owner.run_id, event)
+                self._index(db, owner.run_id, event)
 
-        await self._do(write)
+        if self.before_append is None:
+            return await self._do(write)
+        # In the order in which they were asked for, however long the hook takes for one of them.
+        async with self._in_order:
+            await self.before_append(event)
+            await self._do(write)
+
+    def _index(self, db: Any, run_id: str, event: Event) -> None:
+        if isinstance(event, RunStopped):
+            db.execute(
+                "UPDATE runs SET status = ?, headline = ?, usage = ? WHERE id = ?",
+                (event.status, event.headline, event.usage.model_dump_json(), run_id),
+            )
+        elif isinstance(event, Noted):
+            self._add_entry(db, event.entry)
+        elif isinstance(event, RunResumed):
+            db.execute("UPDATE runs SET status = 'running', headline = '' WHERE id = ?", (run_id,))
+        elif isinstance(event, Submitted):
+            self._mark_remote(db, run_id)
+
+    def _mark_remote(self, db: Any, run_id: str) -> None:
+        """Only a shared journal has such runs."""
+
+    def _transaction(self, db: Any) -> AbstractContextManager[Any]:
+        return transaction(db)
+
+    def _add_entry(self, db: Any, entry: Entry) -> None:
+        add_entry(db, self.project, entry)
+
+    def _find_entries(self, db: Any, query: Query) -> list[Entry]:
+        return find_entries(db, self.project, query)
+
+    async def links(self, run_id: str) -> list[tuple[str, str, str]]:
+        """Each event's time, body and hash, as stored."""
+        return await self._rows("SELECT at, body, hash FROM events WHERE run = ? ORDER BY seq", run_id)
 
     async def events(self, run_id: str) -> list[Event]:
         """The run's events, after checking that none was changed or lost."""
@@ -151,7 +210,7 @@ class Journal:
         for position, (seq, at, body, stored, _) in enumerate(rows):
             head = link(head, run_id, seq, at, str(body))
             if seq != position or head != stored:
-                raise BrokenChain(self.path, run_id, f"event {position} was changed or removed")
+                raise BrokenChain(self.name, run_id, f"event {position} was changed or removed")
             try:
                 events.append(parse_event(body))
             except ValidationError as error:
@@ -160,7 +219,7 @@ class Journal:
                     "Upgrade Rebut.",
                 ) from error
         if not rows or head != rows[0][4]:
-            raise BrokenChain(self.path, run_id, "its last events are missing")
+            raise BrokenChain(self.name, run_id, "its last events are missing")
         return events
 
     async def runs(self, prefix: str = "", limit: int = -1) -> list[RunSummary]:
@@ -170,7 +229,7 @@ class Journal:
     async def find_runs(self, words: str, kind: str, status: str, *, before: str, limit: int) -> list[RunSummary]:
         """Newest first, from the one after `before`. An empty filter lets everything through."""
         patterns = [re.sub(r"[\\%_]", r"\\\g<0>", word) for word in words.split()[:10]]
-        matches = " AND ".join(["id || ' ' || title || ' ' || headline LIKE ? ESCAPE '\\'"] * len(patterns))
+        matches = " AND ".join([f"id || ' ' || title || ' ' || headline {self._LIKE} ? ESCAPE '\\'"] * len(patterns))
         # A run whose process died is still stored as running.
         stored = [status, "running" if status == "interrupted" else status]
         conditions = {
@@ -191,13 +250,13 @@ class Journal:
             f" WHERE {' AND '.join(['project = ?', *conditions])} ORDER BY position DESC LIMIT ?",
             self.project,
             *chain.from_iterable(conditions.values()),
-            limit,
+            limit if limit >= 0 else 2**62,
         )
         return [
             RunSummary(
                 run_id=run_id,
                 kind=kind,
-                status="interrupted" if status == "running" and self._abandoned(run_id) else status,
+                status="interrupted" if status == "running" and await self._abandoned(run_id) else status,
                 title=title,
                 headline=headline,
                 started=started,
@@ -209,24 +268,24 @@ class Journal:
     async def add(self, *entries: Entry) -> None:
         """Entries that belong to no run."""
 
-        def write(db: sqlite3.Connection) -> None:
-            with transaction(db):
+        def write(db: Any) -> None:
+            with self._transaction(db):
                 for entry in entries:
-                    add_entry(db, self.project, entry)
+                    self._add_entry(db, entry)
 
         await self._do(write)
 
     async def search(self, query: Query) -> list[Entry]:
-        return await self._do(lambda db: find_entries(db, self.project, query)) if self.path.exists() else []
+        return await self._do(lambda db: self._find_entries(db, query)) if self.exists else []
 
     async def post(self, run_id: str, letter: Letter) -> bool:
         """False if an answer to the same step is already there."""
         values = (run_id, letter.model_dump_json(), run_id, letter.answer.step if letter.answer else None)
         insert = (
             "INSERT INTO inbox (run, body) SELECT ?, ? WHERE NOT EXISTS "
-            "(SELECT 1 FROM inbox WHERE run = ? AND json_extract(body, '$.answer.step') = ?)"
+            f"(SELECT 1 FROM inbox WHERE run = ? AND {self._ANSWERED_STEP} = ?)"
         )
-        return await self._do(lambda db: db.execute(insert, values).rowcount == 1)
+        return await self._do(lambda db: bool(db.execute(insert, values).rowcount))
 
     async def inbox(self, run_id: str) -> dict[int, Letter]:
         rows = await self._rows("SELECT id, body FROM inbox WHERE run = ? ORDER BY id", run_id)
@@ -237,7 +296,7 @@ class Journal:
 
 
 class BrokenChain(StorageError):
-    def __init__(self, path: Path, run_id: str, fault: str) -> None:
+    def __init__(self, path: str, run_id: str, fault: str) -> None:
         super().__init__(
             f"The record of run {run_id} in {path} is damaged: {fault}.",
             "Other runs are not affected. Restore the journal from a backup, or start the run again.",
@@ -262,15 +321,3 @@ def _try(lock: FileLock) -> bool:
         except Timeout:
             return False
     return True
-
-
-def _index(db: sqlite3.Connection, project: str, run_id: str, event: Event) -> None:
-    if isinstance(event, RunStopped):
-        db.execute(
-            "UPDATE runs SET status = ?, headline = ?, usage = ? WHERE id = ?",
-            (event.status, event.headline, event.usage.model_dump_json(), run_id),
-        )
-    elif isinstance(event, Noted):
-        add_entry(db, project, event.entry)
-    elif isinstance(event, RunResumed):
-        db.execute("UPDATE runs SET status = 'running', headline = '' WHERE id = ?", (run_id,))

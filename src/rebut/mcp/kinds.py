@@ -15,7 +15,16 @@ from rebut.core.errors import InputError, suggest
 from rebut.core.text import one_line
 
 # These are the user's to give, at a terminal.
-_WITHHELD = ("root", "on_progress", "trust_project", "yes", "allow_unsandboxed", "install_skills", "confirm_production")
+_WITHHELD = (
+    "root",
+    "on_progress",
+    "trust_project",
+    "yes",
+    "allow_unsandboxed",
+    "install_skills",
+    "confirm_production",
+    "detach",
+)
 _REQUESTS = ("request", "question", "problem", "task", "text")
 
 

@@ -186,6 +186,10 @@ class Snapshots:
             self._opened[pinned.manifest] = Snapshot(texts, **json.loads(manifest))
         return self._opened[pinned.manifest]
 
+    def stand_in_for(self, pinned: Pin, sources: Sources) -> None:
+        """Has these files answer to a snapshot that was taken of them on another machine."""
+        self._store().save_manifest(pinned.manifest, self._store().manifest(self.pin(sources).manifest) or "")
+
     def of_tree(self, tree: str, sources: Sources) -> Snapshot:
         """Git holds the tree, so nothing is stored but new texts. An executor makes many, so few stay open."""
         key = f"{tree} {sources.scope} {list(sources.context)}"

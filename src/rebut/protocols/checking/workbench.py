@@ -28,6 +28,10 @@ class CodeBrief(Brief):
     unsandboxed: bool = False
 
     @property
+    def git_objects(self) -> list[str]:
+        return [self.base]
+
+    @property
     def query(self) -> str:
         """A request may say no more than "follow the plan"."""
         return " ".join([super().query, *(text[:2000] for text in list(self.sources.context.values())[:3])])

@@ -78,6 +78,10 @@ class ReviewBrief(Brief):
     is_phase: bool = False
     """A workflow writes the report."""
 
+    @property
+    def git_objects(self) -> list[str]:
+        return [self.change.before, self.change.after, self.change.commit]
+
     def parts(self, traits: Traits) -> int:
         return len(in_parts(self.change.files, room_for_change(traits))) if self.change.files else 0
 

@@ -13,7 +13,7 @@ from rebut.engine.run import Run
 from rebut.engine.shape import Shape
 from rebut.engine.turn import Prompt, Turn
 from rebut.engine.waves import together
-from rebut.engine.workshop import Terms, Workshop
+from rebut.engine.workshop import Terms
 from rebut.protocols.review.inspection import PROMPTS, Inspected, briefing_on, inspect, lenses_for, places_of, role_for
 from rebut.protocols.review.outcome import SEVERITIES, Finding, Proof, Review, ReviewBrief
 from rebut.protocols.review.places import Place
@@ -24,6 +24,7 @@ from rebut.render.templates import render
 from rebut.sandbox.walls import find_sandbox
 from rebut.workspace.diffs import in_parts, room_for_change
 from rebut.workspace.project import IGNORE_FILE
+from rebut.workspace.trees import Repository
 
 _ORDER = ("reproduced", "upheld", "unchallenged", "dismissed", "refuted")
 
@@ -194,14 +195,15 @@ def as_markdown(result: Review, title: str, caveats: list[str]) -> str:
 
 async def _report(run: Run, brief: ReviewBrief, result: Review) -> None:
     await run.papers.draft("review", result, as_markdown(result, brief.request, await run.caveats("caveats")) + "\n")
-
-    def save(shop: Workshop) -> str:
-        prefix = shop.repository.prefix if brief.change.after else ""
-        write_atomically(Path(brief.sarif), sarif(result, prefix, compared=brief.previous is not None))
-        return brief.sarif
-
     if brief.sarif:
-        await run.in_workshop("sarif", result, str, save)
+        await run.in_project("sarif", result, str, lambda root: save_sarif(root, brief, result))
+
+
+def save_sarif(root: Path, brief: ReviewBrief, result: Review) -> str:
+    if brief.sarif:
+        prefix = Repository(root).prefix if brief.change.after else ""
+        write_atomically(Path(brief.sarif), sarif(result, prefix, compared=brief.previous is not None))
+    return brief.sarif
 
 
 def forecast(settings: Settings, brief: ReviewBrief) -> Forecast:
@@ -211,5 +213,11 @@ def forecast(settings: Settings, brief: ReviewBrief) -> Forecast:
 
 
 REVIEW = Protocol(
-    "review", ReviewBrief, Review, review, forecast, Limits(max_calls=600, max_tokens=15_000_000, deadline=3600)
+    "review",
+    ReviewBrief,
+    Review,
+    review,
+    forecast,
+    Limits(max_calls=600, max_tokens=15_000_000, deadline=3600),
+    at_home=save_sarif,
 )

@@ -1,0 +1,107 @@
+"""One workflow for each run. It holds no state: its activity resumes the run from the journal."""
+
+import asyncio
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from temporalio import workflow
+from temporalio.client import Client
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, CancelledError
+from temporalio.service import RPCError, TLSConfig
+
+from rebut.core.errors import InputError, StorageError
+from rebut.core.results import FINISHED
+from rebut.core.secrets import mask
+from rebut.core.settings import FleetSettings
+from rebut.core.text import one_line
+
+ADVANCE, CANCEL, WAKE = "rebut-advance", "rebut-cancel", "wake"
+HEARTBEAT_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Ticket:
+    project: str
+    run_id: str
+    poll_seconds: float
+
+
+@workflow.defn(name="rebut-run", sandboxed=False)
+class RunWorkflow:
+    def __init__(self) -> None:
+        self._woken = False
+
+    @workflow.signal(name=WAKE)
+    def wake(self) -> None:
+        self._woken = True
+
+    @workflow.run
+    async def run(self, ticket: Ticket) -> str:
+        try:
+            while (status := await self._activity(ADVANCE, ticket)) not in FINISHED:
+                # The slow poll finds an answer whose signal was lost.
+                with suppress(TimeoutError):
+                    await workflow.wait_condition(lambda: self._woken, timeout=ticket.poll_seconds)
+                if workflow.info().is_continue_as_new_suggested():
+                    workflow.continue_as_new(ticket)
+        except (asyncio.CancelledError, ActivityError) as error:
+            if isinstance(error, asyncio.CancelledError) or isinstance(error.cause, CancelledError):
+                await self._activity(CANCEL, ticket)
+            raise
+        return status
+
+    async def _activity(self, name: str, ticket: Ticket) -> str:
+        """A model's failure is the engine's to handle, and comes back as a status. Only the rest is retried here."""
+        self._woken = False
+        status: str = await workflow.execute_activity(
+            name,
+            ticket,
+            start_to_close_timeout=timedelta(days=7),
+            heartbeat_timeout=timedelta(seconds=HEARTBEAT_SECONDS),
+            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=30)),
+        )
+        return status
+
+
+async def connect(fleet: FleetSettings) -> Client:
+    def read(path: str) -> bytes | None:
+        try:
+            return Path(path).expanduser().read_bytes() if path else None
+        except OSError as error:
+            raise InputError(f"{path}, under [fleet], cannot be read: {error.strerror}.") from error
+
+    key = os.environ.get(fleet.api_key_env, "").strip() or None
+    wants_tls = bool(key or fleet.tls_ca or fleet.tls_cert) if fleet.tls is None else fleet.tls
+    tls = TLSConfig(
+        server_root_ca_cert=read(fleet.tls_ca),
+        domain=fleet.tls_server_name or None,
+        client_cert=read(fleet.tls_cert),
+        client_private_key=read(fleet.tls_key),
+    )
+    try:
+        return await Client.connect(
+            fleet.address, namespace=fleet.namespace, api_key=key, tls=tls if wants_tls else False
+        )
+    except (RuntimeError, ValueError) as error:
+        raise StorageError(
+            f"Temporal cannot be reached at {fleet.address}: {one_line(mask(str(error)), 300)}",
+            "Check [fleet] in your settings.",
+        ) from error
+
+
+async def wake(client: Client, fleet: FleetSettings, project: str, run_id: str) -> None:
+    """Starts the run's workflow, or signals the one that there is."""
+    ticket = Ticket(project, run_id, fleet.poll_seconds)
+    try:
+        await client.start_workflow(
+            RunWorkflow.run, ticket, id=f"rebut-{run_id}", task_queue=fleet.queue, start_signal=WAKE
+        )
+    except RPCError as error:
+        raise StorageError(
+            f"Temporal refused run {run_id}: {one_line(str(error), 300)}",
+            f"It is recorded: `rebut resume {run_id}` tries again.",
+        ) from error
