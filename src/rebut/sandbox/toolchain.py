@@ -18,7 +18,7 @@ _FIXED = {
     "CI": "true",
     "TERM": "dumb",
     "NO_COLOR": "1",
-    "COLUMNS": "160",
+    "COLUMNS": "100",
     "PYTHONDONTWRITEBYTECODE": "1",
     # Has pytest name the tests that pass as well as those that fail.
     "PYTEST_ADDOPTS": "-rfEp",

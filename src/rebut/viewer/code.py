@@ -75,7 +75,7 @@ class Code:
 
 
 def annotate(files: list[FileChange], findings: list[Any]) -> tuple[list[Annotated], list[Any]]:
-    """Each finding goes under the line that it quotes. Also returns those whose line is not in the change."""
+    """Each finding goes under the line that it quotes, or what has replaced that. Also returns those with none."""
     annotated, unplaced = [Annotated(file) for file in files], []
     for finding in findings:
         cited = [(q.path, q.start_line, q.quote) for q in getattr(finding, "evidence", []) if q.status != "not_found"]
@@ -85,7 +85,7 @@ def annotate(files: list[FileChange], findings: list[Any]) -> tuple[list[Annotat
             for path, line, quote in cited[:1]
             for order, each in enumerate(annotated)
             if each.file.path == path
-            for at in _ends_of(each.file, quote)
+            for at in _ends_of(each.file, quote) or _numbered(each.file, line)
         ]
         if spots:
             _, order, at = min(spots)
@@ -101,3 +101,7 @@ def _ends_of(file: FileChange, quote: str) -> list[int]:
         if spans := find([file.lines[at].text for at in side], quote):
             return [side[last - 1] for _, last in spans]
     return []
+
+
+def _numbered(file: FileChange, number: int) -> list[int]:
+    return [at for at, line in enumerate(file.lines[:MOST_LINES]) if line.number == number and line.mark == "+"]
