@@ -63,3 +63,24 @@ async def test_last_is_refused_while_two_changes_wait(till):
     git(till, "branch", "-D", first.outcome.branch)
 
     assert (await rebut.apply("last")).run_id == second.run_id
+
+
+@pytest.mark.parametrize(
+    ("saved", "later"),
+    [
+        (("# 合計を計算します。最初の値段も含めてください。\n" * 3 + TILL["till.py"]).encode("shift_jis"), b""),
+        (TILL["till.py"].encode(), b"# mine\rx\r\n# \x81\xe9\n"),
+        (TILL["till.py"].replace("\n", "\r\n").encode(), b""),
+    ],
+)
+async def test_bytes_and_permissions_that_the_team_did_not_change_stay(till, saved, later):
+    (file := till / "till.py").write_bytes(saved)
+    git(till, "commit", "-q", "--allow-empty", "-am", "Save")
+    git(till, "config", "core.autocrlf", "input")
+    await team(crew(), checks=["true"])
+    file.write_bytes(saved + later)
+    file.chmod(0o600)
+
+    await rebut.apply("last")
+
+    assert (file.read_bytes(), file.stat().st_mode & 0o777) == (saved.replace(b"[1:]", b"") + later, 0o600)

@@ -18,6 +18,7 @@ OUTPUTS = {
     ),
     "go test ./...": ("--- FAIL: TestA (0.00s)\nFAIL\nFAIL\texample.com/m\t0.002s", "TestA"),
     "npx jest": ("  ● sums › adds\n\nTests:       1 failed, 1 passed, 2 total", "sums › adds"),
+    "npm test": ("> jest\n  ● sums › adds\n\nTests:       1 failed, 1 passed, 2 total", "sums › adds"),
     "npx vitest": (" FAIL  a.test.js > sums > adds\n      Tests  1 failed | 1 passed (2)", "a.test.js > sums > adds"),
     "pytest": ("FAILED t.py::test_a[x - y] - assert 0\n1 failed in 0.1s", "t.py::test_a[x - y]"),
 }
@@ -41,12 +42,31 @@ def test_an_old_failure_is_told_from_a_new_one(command):
         ("cargo test", OUTPUTS["cargo test --no-fail-fast"][0]),
         ("go test ./...", OUTPUTS["go test ./..."][0] + "\nFAIL\texample.com/n [build failed]"),
         ("./lint", "3 problems"),
+        ("make test", OUTPUTS["pytest"][0]),
+        ("./run-tests.sh", OUTPUTS["pytest"][0]),
+        ("npm test", "> jest a && jest b\n" + OUTPUTS["npx jest"][0]),
     ],
 )
 def test_a_run_that_stopped_early_excuses_nothing(command, output):
     ran = read_run("c", command, Exit(1, output))
 
     assert judged(ran, ran, ran.failed).status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        ("ERROR t.py\n!!! Interrupted: 1 error", "PASSED u.py::test_b", "failed"),
+        ("ERROR t.py\n!!! Interrupted: 1 error", "PASSED t.py::test_a", "passed"),
+        ("FAILED t.py::test_a\n!!! stopping after 1 failures", "PASSED t.py::test_b", "failed"),
+        ("FAILED t.py::test_a[[1] - 2] - assert 0", "PASSED t.py::test_a[[1] - 2]", "passed"),
+        ("test a.rs - f (line 4) ... FAILED\ntest result: ", "test a.rs - f (line 5) ... ok\ntest result: ", "passed"),
+    ],
+)
+def test_a_test_that_was_to_be_fixed_must_still_run(before, after, status):
+    runs = [read_run("c", "pytest", Exit(code, f"{out}\n1 passed in 1s")) for code, out in ((1, before), (0, after))]
+
+    assert judged(*runs, []).status == status
 
 
 OLD = "def test_a():\n    assert total([1]) == 1\n\n\ndef test_b():\n    assert count([]) == 0"

@@ -83,8 +83,10 @@ async def test_a_javascript_finding_is_reproduced(broken, node):
     place = {"path": "sum.js", "line": 1, "quote": "(a, b) => a - b", "test_path": "sum.test.js"}
 
     results = [await rebut.review(models=critics(proving(test % name, **place))) for name in ("sum", "nothing")]
+    typo = "if (require('./sum')(1, 1) === 0) asert(true)"
+    results.append(await rebut.review(models=critics(proving(typo, **place))))
 
-    assert list(map(statuses, results)) == [["reproduced"], ["upheld"]]
+    assert list(map(statuses, results)) == [["reproduced"], ["upheld"], ["upheld"]]
 
 
 async def test_duplicates_merge_and_an_unproven_finding_can_be_refuted_or_go_unchallenged():
@@ -278,3 +280,37 @@ def test_the_command_writes_valid_sarif(broken, server):
     ]
     assert {"id", "severity", "path", "line", "status"} <= set(result["outcome"]["findings"][0])
     assert "\\<b>" in run("show", "last").out and run("verify", "last").returncode == 0
+
+
+async def test_an_earlier_finding_is_not_fixed_by_rewording_its_line_or_looking_elsewhere(broken, tmp_path):
+    first = await rebut.review(models=critics(proving(), suspicion(quote="return len(prices)", line=9)))
+    (previous := tmp_path / "first.json").write_text(first.model_dump_json())
+    write(broken, {"b.py": "b = 1\n"})
+    known = [(await rebut.review(["b.py"], previous=previous, models=critics())).outcome.known]
+
+    for rewording in ("(prices[1:] + [])", "(prices + [])"):
+        write(broken, {"till.py": TILL["till.py"].replace("(prices[1:])", rewording).replace("len(", "len (*")})
+        known.append((await rebut.review(previous=previous, models=critics())).outcome.known)
+
+    assert [[each.line for each in group] for group in known] == [[5, 9], [5], []]
+
+
+async def test_what_is_hidden_or_inside_a_submodule_is_named_as_unread_and_never_shown(broken, tmp_path):
+    write(lib := broken / "lib", {"a.py": "a = 1\n"})
+    git(lib, "init", "-q")
+    commit(lib, {".gitignore": ".env\n"})
+    commit(broken, {"data/people.csv": "Ann,zebra-crossing\n", ".rebutignore": "data/people.csv\n"})
+    write(
+        broken,
+        {"lib/a.py": "a = 2\n", "lib/.env": "LOGIN=zebra-finch\n", "data/people.csv": "zebra\n", "b.py": "b = 1"},
+    )
+    printing = "import os\nos.system('/bin/cat data/people.csv lib/.env lib/a.py')\nassert False\n"
+    (patch := tmp_path / "p.diff").write_text("--- x/data/people.csv\n+++ y/data/people.csv\n@@ -1 +1 @@\n-a\n+zebra\n")
+    seat = critics(proving(printing, path="b.py", line=1, quote="b = 1"))
+
+    result = await rebut.review(models=seat)
+    await rebut.review(diff=patch, models=seat)
+
+    assert result.outcome.unread == ["(a hidden file) (.rebutignore)", "lib (submodule)"]
+    assert "a = 2" in result.outcome.findings[0].test.output
+    assert not any("zebra" in each.prompt for each in seat.requests)

@@ -21,14 +21,15 @@ from rebut.core.text import decode, listed, one_line, read_text
 from rebut.engine.workshop import UNSANDBOXED
 from rebut.protocols.review.outcome import Change, Finding, Review, ReviewBrief
 from rebut.sandbox.walls import find_sandbox
-from rebut.workspace.diffs import FileChange, compare, whole_file
+from rebut.workspace.diffs import FileChange, compare, whole_file, withheld
 from rebut.workspace.git import Git
 from rebut.workspace.patch_file import read_patch, trees_around
 from rebut.workspace.project import IGNORE_FILE, Privacy, under
 from rebut.workspace.reports import is_report
 from rebut.workspace.snapshot import Snapshot, Snapshots
 from rebut.workspace.sources import Sources
-from rebut.workspace.trees import Repository
+from rebut.workspace.trees import SUBMODULE, Repository
+from rebut.workspace.worktree import standing_of
 
 DISMISSED_FILE = ".rebutdismiss"
 MAX_CHANGE_BYTES = 10_000_000
@@ -130,7 +131,7 @@ def _change(root: Path, wanted: list[str], fork: str, diff: str | Path | None, r
             before = repository.tree_of(fork or repository.find("HEAD"))
     if repository and before:
         files = compare(repository, before, after)
-        files += [] if diff else _left_out_of(snapshot, repository, after)
+        files += [] if diff else _left_out_of(snapshot, repository, after) + _unseen_edits(repository, files)
     for path in wanted:
         if not (root / path).exists() and not any(under(each.path, [path]) for each in files):
             raise InputError(f"{path} does not exist, and is not in the change.", "Check the path.")
@@ -140,6 +141,7 @@ def _change(root: Path, wanted: list[str], fork: str, diff: str | Path | None, r
     rules_changed = bool(fork and repository) and _file(root, fork, IGNORE_FILE) != _file(root, "", IGNORE_FILE)
     return Change(
         files=files,
+        only=wanted,
         before=before,
         after=after,
         commit=pinned.commit or "",
@@ -155,8 +157,21 @@ def _left_out_of(snapshot: Snapshot, repository: Repository, tree: str) -> list[
         for path, reason in sorted(snapshot.unread.items())
         if path not in tracked
         and reason not in (IGNORE_FILE, "credentials")
-        and not any(under(path, [each]) for each, item in tracked.items() if item.mode == "160000")
+        and not any(under(path, [each]) for each, item in tracked.items() if item.mode == SUBMODULE)
     ]
+
+
+def _unseen_edits(repository: Repository, seen: list[FileChange]) -> list[FileChange]:
+    """Uncommitted work that a snapshot does not take: in hidden files, and inside submodules."""
+    tracked, privacy = repository.items(repository.tree_of(repository.find("HEAD"))), Privacy(repository.root)
+    edited = [path for path in standing_of(repository).files if path in tracked]
+    unseen = [
+        FileChange(path=path, status="changed", unread="submodule")
+        if tracked[path].mode == SUBMODULE
+        else withheld(privacy, path)
+        for path in edited
+    ]
+    return [each for each in unseen if each and all(each.path != other.path for other in seen)]
 
 
 def _whole_files(snapshot: Snapshot, wanted: list[str]) -> list[FileChange]:

@@ -3,6 +3,7 @@
 import codecs
 import re
 import unicodedata
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,11 +60,14 @@ def _legacy(data: bytes) -> str:
         return _SURROGATES.sub(lambda found: _windows(bytes([ord(found[0]) - 0xDC00])), lenient)
     # Detectors misjudge short Western text, whose accented letters stand alone or in pairs.
     if re.search(rb"[\x80-\xff]{4}", data):
-        from charset_normalizer import from_bytes
-
-        if (best := from_bytes(data).best()) is not None:
-            return str(best)
+        return data.decode(_detected(data), "replace")
     return _windows(data)
+
+
+def _detected(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    return "cp1252" if (best := from_bytes(data).best()) is None else best.encoding
 
 
 def _windows(data: bytes) -> str:
@@ -158,6 +162,11 @@ def distinct(texts: list[str]) -> list[str]:
     return [text for text in dict.fromkeys(texts) if text and first[folded(text)] == text]
 
 
+def _encodings_of(data: bytes) -> Iterator[str]:
+    yield from ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252")
+    yield _detected(data)
+
+
 def encode_like(original: bytes, text: str) -> bytes:
     """`text` with the encoding and line ends of the file that it replaces, or in UTF-8 if those cannot hold it."""
     before = _characters(original) or ""
@@ -168,7 +177,7 @@ def encode_like(original: bytes, text: str) -> bytes:
         if "\r" in before and "\n" not in before
         else "\n"
     )
-    for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252"):
+    for encoding in _encodings_of(original):
         for mark in ("", "\ufeff"):
             with suppress(UnicodeEncodeError):
                 if (mark + before).encode(encoding) == original:

@@ -20,6 +20,7 @@ from rebut.sandbox.job import Exit, Job, Place
 from rebut.sandbox.running import import_path, run_job
 from rebut.sandbox.toolchain import toolchain_for
 from rebut.sandbox.walls import find_sandbox
+from rebut.workspace.project import Privacy
 from rebut.workspace.reports import is_report
 from rebut.workspace.snapshot import Snapshot, Snapshots
 from rebut.workspace.sources import Sources
@@ -129,7 +130,7 @@ class Workshop:
         done = await run_job(place, job, sandbox)
         output = done.output
         secrets = [value for name, value in job.variables.items() if mask(f"{name}={value}") != f"{name}={value}"]
-        for word in await asyncio.to_thread(self.veil.withheld_words, tree) + secrets:
+        for word in await asyncio.to_thread(self.veil.withheld_words, tree, output) + secrets:
             output = output.replace(word, MASK)
         return Exit(done.code, output + f"\nStopped after {job.seconds:g} s." * (done.code is None))
 
@@ -155,7 +156,7 @@ class Workshop:
                 readable += [
                     each.parent if each.parent.name == "bin" else each for each in programs if shutil.which(each)
                 ]
-        return Place(copy, original, scratch, self._borrowed(original), readable, caches)
+        return Place(copy, original, scratch, self._borrowed(original), readable, caches, self._withheld_in_submodules)
 
     @cached_property
     def _dependencies(self) -> list[Path]:
@@ -164,10 +165,18 @@ class Workshop:
         # A folder with nothing tracked in it is listed in place of what it holds.
         untracked += [each / name for each in untracked for name in ("node_modules", ".venv")]
         found = [each for each in untracked if each.name == "node_modules" or (each / "pyvenv.cfg").is_file()]
-        staged = git.entries("ls-files", "--stage")
-        found += [top / entry.partition("\t")[2] for entry in staged if entry.startswith(SUBMODULE)]
+        found += self._submodules
         found += [self._root / each for each in self._settings.sandbox.readable if not re.match(r"[~/\\]|\w:", each)]
         return [each for each in found if each.exists() and not set(each.parents) & set(found)]
+
+    @cached_property
+    def _submodules(self) -> list[Path]:
+        staged = self.repository.git.entries("ls-files", "--stage")
+        return [self.repository.top / entry.partition("\t")[2] for entry in staged if entry.startswith(SUBMODULE)]
+
+    @cached_property
+    def _withheld_in_submodules(self) -> list[Path]:
+        return [path for folder in self._submodules for path in Privacy(self._root).withheld_in(folder)]
 
     def _borrowed(self, original: Path) -> list[str]:
         return [each.relative_to(original).as_posix() for each in self._dependencies if original in each.parents]

@@ -17,6 +17,8 @@ class Place:
     readable: list[Path] = field(default_factory=list)
     caches: dict[Path, Path] = field(default_factory=dict)
     """Writable: the real folder behind each path that the command uses."""
+    covered: list[Path] = field(default_factory=list)
+    """Not to be read, though they are inside something borrowed."""
 
 
 @dataclass(frozen=True)

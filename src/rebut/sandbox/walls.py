@@ -98,7 +98,7 @@ def bubblewrap(program: str, place: Place, job: Job, readable: list[Path], varia
     arguments = [program, *_APART]
     for kind, real, at in sorted((each for each in binds if each[2].parent != each[2]), key=lambda b: len(b[2].parts)):
         arguments += [kind, str(real), str(at)]
-    for secret in _secrets_among(shown):
+    for secret in _secrets_among(shown) + [each for each in place.covered if each.is_relative_to(place.original)]:
         arguments += ["--tmpfs", str(secret)] if secret.is_dir() else ["--ro-bind", os.devnull, str(secret)]
     for name, value in variables.items():
         arguments += ["--setenv", name, value]
@@ -125,6 +125,7 @@ def seatbelt(program: str, place: Place, job: Job, readable: list[Path]) -> list
         '(deny mach-lookup (global-name "com.apple.SecurityServer") (global-name "com.apple.securityd.xpc"))',
         f"(deny file-read-data {paths([Path.home(), place.original])})",
         f"(allow file-read-data {paths([*shown, *lent, *writable])})",
+        *(f"(deny file-read-data {paths([each])})" for each in place.covered),
         f'(allow file-write* {paths(writable)} (subpath "/dev"))',
         *(f'(allow network-outbound (remote ip "localhost:{port}"))' for port in job.ports),
     ]

@@ -60,9 +60,11 @@ def _on_disk(repository: Repository, delta: Delta, leaving: set[Path]) -> Item |
         return None
     if not file.exists():
         return None
-    blob = repository.git.line("hash-object", "-w", "--", repository.prefix + delta.path)
+    known = [each for each in (delta.before, delta.after) if each]
+    blob = repository.git.line("hash-object", "--no-filters", "--", repository.prefix + delta.path)
+    if all(each.blob != blob for each in known):
+        blob = repository.git.line("hash-object", "-w", "--", repository.prefix + delta.path)
     if repository.git.attempt("config", "--bool", "core.fileMode") == "false":
-        known = [each for each in (delta.before, delta.after) if each]
         return Item(next((each.mode for each in known if each.blob == blob), known[0].mode), blob)
     return Item("100755" if file.stat().st_mode & 0o100 else FILE, blob)
 
@@ -77,13 +79,21 @@ def _merged(repository: Repository, delta: Delta, now: Item | None) -> Item:
     texts = [text for data in versions if (text := decode(data)) is not None]
     if len(texts) < 3 or LINK in (now.mode, mode):
         raise _Conflict("you both changed it, and it is not text")
+    if (merged := _three_way(repository, versions)) is not None:
+        return repository.store(merged, mode)
+    # The user's editor may have changed the encoding or the line ends since.
+    is_lossless = encode_like(versions[0], texts[0]) == versions[0]
+    if not is_lossless or (merged := _three_way(repository, [text.encode() for text in texts])) is None:
+        raise _Conflict("you both changed the same lines")
+    return repository.store(encode_like(versions[0], merged.decode()), mode)
+
+
+def _three_way(repository: Repository, versions: list[bytes]) -> bytes | None:
     with storing("A scratch file"), tempfile.TemporaryDirectory() as scratch:
         sides = [Path(scratch, name) for name in ("yours", "start", "team")]
-        for side, text in zip(sides, texts, strict=True):
-            side.write_bytes(text.encode())
-        if repository.git.attempt("merge-file", "-q", *map(str, sides)) is None:
-            raise _Conflict("you both changed the same lines")
-        return repository.store(encode_like(versions[0], sides[0].read_bytes().decode()), mode)
+        for side, data in zip(sides, versions, strict=True):
+            side.write_bytes(data)
+        return None if repository.git.attempt("merge-file", "-q", *map(str, sides)) is None else sides[0].read_bytes()
 
 
 def _write(repository: Repository, wanted: dict[str, Item | None]) -> None:
@@ -94,5 +104,15 @@ def _write(repository: Repository, wanted: dict[str, Item | None]) -> None:
             for parent in file.parents[: len(file.relative_to(repository.root).parents) - 1]:
                 parent.rmdir()
     written = {repository.prefix + path: item for path, item in wanted.items() if item}
+    modes = {file: file.lstat().st_mode for file in (repository.top / path for path in written) if _is_plain(file)}
     with repository.index_of(repository.changed(repository.tree_of(None), written), repository.top) as git:
         git.output("checkout-index", "--all", "--force")
+    # git knows only whether a file is executable, so a private one would become readable by all.
+    for file, mode in modes.items():
+        if _is_plain(file):
+            readers = (mode & 0o444) >> 2
+            file.chmod(mode & 0o666 | (readers if file.stat().st_mode & 0o100 else 0))
+
+
+def _is_plain(file: Path) -> bool:
+    return file.is_file() and not file.is_symlink()

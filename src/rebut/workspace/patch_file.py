@@ -41,7 +41,13 @@ def read_patch(text: str, source: str, privacy: Privacy) -> list[FileChange]:
             _read_header(row, files[-1])
     if text.strip() and not files:
         raise InputError(f"{source} is not a unified diff.", "Make it with `git diff` or `diff -u`.")
-    return [withheld(privacy, each.new or each.old, each.old) or _as_change(each) for each in files]
+    return [_withheld(privacy, each) or _as_change(each) for each in files]
+
+
+def _withheld(privacy: Privacy, file: _Patched) -> FileChange | None:
+    """Under any prefix, since a diff may begin its paths with any folder."""
+    paths = ["/".join(parts[at:]) for parts in (file.new.split("/"), file.old.split("/")) for at in range(len(parts))]
+    return next(filter(None, (withheld(privacy, path) for path in paths if path)), None)
 
 
 def _read_header(row: str, file: _Patched) -> None:

@@ -1,7 +1,9 @@
 """Where the project is, and which of its files seats may see."""
 
+import os
 import re
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,6 +43,7 @@ def ignore_rules(path: Path) -> GitIgnoreSpec:
 
 class Privacy:
     def __init__(self, root: Path) -> None:
+        self._root = root
         # A project inside a larger repository obeys that repository's file too.
         self._hidden = [
             (root.relative_to(folder), ignore_rules(folder / IGNORE_FILE))
@@ -53,6 +56,16 @@ class Privacy:
         if is_credential_file(path):
             return "credentials"
         return IGNORE_FILE if any(rules.match_file(way / path) for way, rules in self._hidden) else None
+
+    def withheld_in(self, folder: Path) -> Iterator[Path]:
+        for parent, folders, files in os.walk(folder):
+            for name in (*folders, *files):
+                path = Path(parent, name)
+                relative = Path(os.path.relpath(path, self._root)).as_posix()
+                is_withheld = self.withholds(f"{relative}/x" if name in folders else relative)
+                if not path.is_symlink() and (is_withheld or (name == ".git" and name in folders)):
+                    folders[:] = [each for each in folders if each != name]
+                    yield path
 
 
 def shown_path(path: Path, root: Path) -> str:

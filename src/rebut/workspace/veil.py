@@ -13,6 +13,7 @@ from rebut.workspace.snapshot import Snapshot
 from rebut.workspace.trees import LINK, SUBMODULE, Delta, Item, Repository
 
 MAX_WRITTEN_BYTES = 5_000_000
+_SHORTEST = 8
 
 
 class Refused(Exception):
@@ -30,6 +31,7 @@ class Veil:
         self._snapshot_of = snapshot_of
         self._privacy = Privacy(repository.root)
         self._masked: dict[Item, Item] = {}
+        self._words: dict[tuple[Item, str], set[str]] = {}
 
     def over(self, tree: str, *, for_agent: bool) -> str:
         """`for_agent` also leaves out the files that would configure a coding agent."""
@@ -114,12 +116,20 @@ class Veil:
             for path, item in self.repository.items(tree).items()
         )
 
-    def withheld_words(self, tree: str) -> list[str]:
-        """The values in credential files that git tracks, longest first. A check could print them."""
-        words: set[str] = set()
+    def withheld_words(self, tree: str, output: str) -> list[str]:
+        """What `output` shows of the withheld files that git tracks, longest first."""
+        starts = {output[at : at + _SHORTEST] for at in range(len(output))}
+        found: set[str] = set()
         for path, item in self.repository.items(tree).items():
-            if item.mode != SUBMODULE and self._privacy.withholds(path) == "credentials":
-                for line in (decode(self.repository.read(item)[:100_000]) or "").split("\n"):
-                    value = line.partition("=" if "=" in line.rstrip("=") else ":")[2] or line
-                    words.add(value.strip(" \t\"',"))
-        return sorted((word for word in words if len(word) >= 8), key=len, reverse=True)
+            if item.mode != SUBMODULE and (reason := self._privacy.withholds(path)):
+                found |= {word for word in self._words_of(item, reason) if word[:_SHORTEST] in starts}
+        return sorted(found, key=len, reverse=True)
+
+    def _words_of(self, item: Item, reason: str) -> set[str]:
+        """A credential file's values, and any other file's lines."""
+        if (item, reason) not in self._words:
+            lines = (decode(self.repository.read(item)[:100_000]) or "").split("\n")
+            if reason == "credentials":
+                lines = [line.partition("=" if "=" in line.rstrip("=") else ":")[2] or line for line in lines]
+            self._words[item, reason] = {word for line in lines if len(word := line.strip(" \t\"',")) >= _SHORTEST}
+        return self._words[item, reason]

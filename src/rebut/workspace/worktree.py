@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rebut.core.files import remove_tree, state_folder, storing
 from rebut.core.records import Record
-from rebut.core.text import printable
+from rebut.core.text import one_line, printable
 from rebut.workspace.git import Git
 from rebut.workspace.project import under
 from rebut.workspace.trees import Repository
@@ -59,16 +59,20 @@ class Worktree:
         """`tree` with what has been done in the folder since it was laid out as `shown`."""
         with self._repository.index_of(shown, self.folder) as git:
             git.attempt("update-index", "-q", "--refresh")
-            new = [path for path in git.entries("ls-files", "--others", "--exclude-standard") if not path.endswith("/")]
+            new = git.entries("ls-files", "--others", "--exclude-standard")
             new = [path for path in new if not _LITTER.search(path) and not (borrowed and under(path, borrowed))]
             # The rules of the folders above the project are not in the worktree.
             new = [path for path in new if not (self._repository.prefix and self._repository.ignores(path))]
+            nested = [path for path in new if path.endswith("/")]
+            new = [path for path in new if path not in nested]
             gone = git.entries("ls-files", "--deleted")
             edited = [path for path in git.entries("ls-files", "--modified") if path not in gone]
             replaced = [path for path in edited if _is_folder(self.folder / path) or self._behind_a_link(path)]
             git.update_index(gone + replaced, "--force-remove")
             git.update_index([path for path in edited + new if path not in replaced], "--add", "--replace")
-            return self._veil.lift(tree, shown, git.line("write-tree", "--missing-ok"))
+            lifted = self._veil.lift(tree, shown, git.line("write-tree", "--missing-ok"))
+        refused = [f"{one_line(path)}: a folder with a .git of its own cannot be delivered." for path in nested]
+        return Unveiled(tree=lifted.tree, refused=lifted.refused + refused)
 
     def _behind_a_link(self, path: str) -> bool:
         return any((self.folder / parent).is_symlink() for parent in Path(path).parents)

@@ -14,6 +14,7 @@ from rebut.engine.workshop import excerpt
 from rebut.sandbox.job import Exit
 
 _NEVER = r"(?!)"
+_NAMES_A_RUNNER = re.compile(r"\b(?:py\.?test|unittest|cargo|go|node|jest|vitest|manage\.py)(?:\.exe)?['\"]?(?:\s|$)")
 _NO_PROGRAM = re.compile(
     r"No module named '?(?:pytest|unittest|tox|nox|mypy|ruff)\b|Missing script:|No rule to make target|Error 127$"
     r"|is not recognized as an internal|attempting to make an HTTP request|no matching package named|dial tcp",
@@ -39,7 +40,12 @@ _RUNNERS = {
     "unittest": _Runner(
         r"^Ran \d+ tests? in", r"^(?:FAIL|ERROR): (\w+ \(.+)$", gave_up=r"_FailedTest|: setUp(?:Class|Module)"
     ),
-    "cargo": _Runner(r"^test result: ", r"^test (.+) \.\.\. FAILED$", r"^test (.+) \.\.\. ok$", r"could not compile"),
+    "cargo": _Runner(
+        r"^test result: ",
+        r"^test (.+?)(?: \(line \d+\))? \.\.\. FAILED$",
+        r"^test (.+?)(?: \(line \d+\))? \.\.\. ok$",
+        r"could not compile",
+    ),
     "go": _Runner(r"^(?:FAIL|ok) *\t", r"^\s*--- FAIL: (\S+)", gave_up=r"\[(?:build|setup) failed\]|^panic: "),
     "node": _Runner(
         r"^[#ℹ] fail \d+",
@@ -80,9 +86,8 @@ def read_run(name: str, command: str, done: Exit) -> CheckRun:
 
     text = "\n".join(line[:1000] for line in done.output.split("\n"))
     runners = {kind: runner for kind, runner in _RUNNERS.items() if found(runner.ended)}
-    # What follows a command that failed is never run, and cargo too stops at the first failing group.
-    chained = re.search(r"&&|\|\||[;\n]", re.sub(r"^\s*cd \S+ *&&", "", command))
-    stops_early = chained or ("cargo" in runners and "--no-fail-fast" not in command) or "[output cut]" in text
+    # cargo stops at the first group that fails.
+    stops_early = not _is_one_runner(command, text) or ("cargo" in runners and "--no-fail-fast" not in command)
     gave_up = done.code is None or any(found(runner.gave_up) for runner in runners.values())
     return CheckRun(
         name=name,
@@ -91,8 +96,16 @@ def read_run(name: str, command: str, done: Exit) -> CheckRun:
         output=excerpt(done.output),
         failed=[mask(test) for runner in runners.values() for test in found(runner.failed)],
         passed=[mask(test) for runner in runners.values() for test in found(runner.passed)],
-        whole=bool(runners) and not (stops_early or gave_up),
+        whole=bool(runners) and not (stops_early or gave_up or "[output cut]" in text),
     )
+
+
+def _is_one_runner(command: str, output: str) -> bool:
+    """What follows a command that failed is never run, and a Makefile or a script may hold any number."""
+    command = re.sub(r"^\s*cd \S+ *&&", "", command)
+    if re.search(r"\b(?:npm|pnpm|yarn)\b", command):
+        command += " ".join(re.findall(r"^[>$] .*", output[:2000], re.MULTILINE))
+    return bool(_NAMES_A_RUNNER.search(command)) and not re.search(r"&&|\|\||[;\n]|\b(?:make|just|tox|nox) ", command)
 
 
 def cannot_run(check: CheckRun, known_words: str) -> bool:
@@ -109,12 +122,18 @@ def told_apart(before: CheckRun) -> list[str]:
     return list(dict.fromkeys(before.failed)) if before.whole and before.code else []
 
 
+def _is_among(test: str, ran: set[str]) -> bool:
+    """pytest names a whole file that it cannot import, and a failure's name may be cut inside its parameters."""
+    longer = (f"{test}::", f"{test} - ")
+    return test in ran or (test.endswith((".py", "]")) and any(each.startswith(longer) for each in ran))
+
+
 def judged(before: CheckRun, after: CheckRun, excused: list[str]) -> CheckResult:
     """`excused` are the tests that already failed and that the work was not meant to fix."""
     ran = {*after.passed, *after.failed}
     lists_passes = bool(before.passed or after.passed) or any("::" in test for test in before.failed)
-    gone = [test for test in dict.fromkeys(before.passed + before.failed) if test not in ran] * lists_passes
-    dodged = [test for test in told_apart(before) if test in gone and test not in excused]
+    gone = [test for test in dict.fromkeys(before.passed + before.failed) if lists_passes and not _is_among(test, ran)]
+    dodged = [test for test in gone if test in before.failed and test not in excused]
     allowed = Counter(test for test in before.failed if test in excused and test in told_apart(before))
     unexcused = list(Counter(after.failed) - allowed)
     if after.code == 0:

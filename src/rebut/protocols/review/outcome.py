@@ -25,6 +25,8 @@ class Change(Record):
     commit: str = ""
     """Gives the rest of the repository, when the project is one folder of it."""
     is_prose: bool = False
+    only: list[str] = Field(default=[])
+    """The paths to which the user narrowed it."""
     hides_itself: bool = False
     """It changes .rebutignore, which hides some of its files."""
 

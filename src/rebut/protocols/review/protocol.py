@@ -18,12 +18,12 @@ from rebut.protocols.review.inspection import PROMPTS, Inspected, briefing_on, i
 from rebut.protocols.review.outcome import SEVERITIES, Finding, Proof, Review, ReviewBrief
 from rebut.protocols.review.places import Place
 from rebut.protocols.review.replies import Challenge, Whereabouts
-from rebut.protocols.review.reproduction import reproduce
+from rebut.protocols.review.reproduction import reproduce, still_fails
 from rebut.protocols.review.sarif import sarif
 from rebut.render.templates import render
 from rebut.sandbox.walls import find_sandbox
 from rebut.workspace.diffs import in_parts, room_for_change
-from rebut.workspace.project import IGNORE_FILE
+from rebut.workspace.project import IGNORE_FILE, under
 from rebut.workspace.trees import Repository
 
 _ORDER = ("reproduced", "upheld", "unchallenged", "dismissed", "refuted")
@@ -44,7 +44,8 @@ async def review(run: Run, brief: ReviewBrief) -> Review:
     lenses = lenses_for(brief) if any(not file.unread for file in change.files) else []
     inspected = await together(inspect(run, brief, lens, place, tests=bool(terms)) for place, lens in enumerate(lenses))
     candidates = merged(inspected)
-    fixed = await _carry_over(run, brief, candidates)
+    unplaced = await _carry_over(run, brief, candidates)
+    lasting = [each for each in unplaced if await _lasts(run, brief, terms, each)]
     tried = await together(_try(run, brief, terms, f"F{n}", each) for n, each in enumerate(candidates, 1))
     absent = [each for result in inspected for each in result.absent] + [each for _, gone in tried for each in gone]
     if change.hides_itself:
@@ -55,8 +56,10 @@ async def review(run: Run, brief: ReviewBrief) -> Review:
     numbered = [(each.model_copy(update={"id": f"F{n}"}), was.earlier) for n, (each, was) in enumerate(ranked, 1)]
     result = Review(
         findings=[each for each, earlier in numbered if not earlier or each.status == "dismissed"],
-        known=[each for each, earlier in numbered if earlier and each.is_open],
-        fixed=fixed + [earlier for each, earlier in numbered if earlier and each.status == "refuted"],
+        known=[each for each, earlier in numbered if earlier and each.is_open]
+        + [each.model_copy(update={"id": f"F{n}"}) for n, each in enumerate(lasting, len(numbered) + 1)],
+        fixed=[each for each in unplaced if each not in lasting]
+        + [earlier for each, earlier in numbered if earlier and each.status == "refuted"],
         fail_on=run.settings.review.fail_on,
         files=[file.path for file in change.files],
         unread=[f"{file.path} ({file.unread})" for file in change.files if file.unread],
@@ -143,6 +146,18 @@ async def _carry_over(run: Run, brief: ReviewBrief, candidates: list[Candidate])
             again = earlier.model_copy(update=place.model_dump(exclude={"prints"}) | afresh)
             candidates.append(Candidate(place, again, proofs, earlier))
     return fixed
+
+
+async def _lasts(run: Run, brief: ReviewBrief, terms: Terms | None, earlier: Finding) -> bool:
+    """Whether a finding whose lines are not in the change is open all the same."""
+    if earlier.fingerprint in brief.dismissed:
+        return False
+    if terms and earlier.test and earlier.test.passes_on:
+        attempt = partial(still_fails, terms, brief.change.after, earlier.test, run.settings.review.test_command)
+        return await run.running(
+            f"retest/{earlier.fingerprint}", earlier.test, bool, f"Running a test of {earlier.path}", attempt
+        )
+    return not under(earlier.path, brief.change.only)
 
 
 async def _try(

@@ -46,6 +46,7 @@ def plainly(file: Path, has_tests: bool) -> None:
 if __name__ == "__main__":
     sys.path[:1] = [str(Path(each).resolve()) for each in (".", "src") if Path(each).is_dir()]
     target = Path(sys.argv[1])
+    sys.path.append(str(target.resolve().parent))
     defines_tests = bool(re.search(r"^\s*(?:async )?def test", target.read_text("utf-8"), re.MULTILINE))
     try:
         import pytest

@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 import shlex
+from functools import partial
 from importlib.resources import files
 from typing import Literal
 
@@ -33,15 +34,9 @@ class _Unusable(Exception):
 
 
 async def reproduce(terms: Terms, change: Change, proof: Proof, configured: str, shop: Workshop) -> Proof:
-    async def on(tree: str) -> tuple[Result, str]:
-        check = shop.allowance(terms, command).model_copy(update={"timeout": TEST_SECONDS, "setup": setup})
-        done = await shop.check(terms, await asyncio.to_thread(_with_test, shop, tree, proof), check)
-        return _result(done.code, done.output, own_runner=_RUNNER in command), excerpt(done.output, 2500)
-
-    setup = next((each.setup for each in terms.checks.values() if _is_at_root(each)), "")
+    on = partial(_outcome_on, terms, proof, configured, shop)
     output, passes_on = "", None
     try:
-        command = _command(proof, configured)
         result, output = await on(change.after)
         if result != "failed":
             raise _Unusable(
@@ -57,6 +52,24 @@ async def reproduce(terms: Terms, change: Change, proof: Proof, configured: str,
         said = str(reason)
     output = re.sub(r"\s*rebut-test: \w+$", "", output)
     return proof.model_copy(update={"passes_on": passes_on, "result": said, "output": output})
+
+
+async def still_fails(terms: Terms, tree: str, proof: Proof, configured: str, shop: Workshop) -> bool:
+    try:
+        return (await _outcome_on(terms, proof, configured, shop, tree))[0] == "failed"
+    except _Unusable:
+        return False
+
+
+async def _outcome_on(terms: Terms, proof: Proof, configured: str, shop: Workshop, tree: str) -> tuple[Result, str]:
+    command = _command(proof, configured)
+    setup = next((each.setup for each in terms.checks.values() if _is_at_root(each)), "")
+    check = shop.allowance(terms, command).model_copy(update={"timeout": TEST_SECONDS, "setup": setup})
+    done = await shop.check(terms, await asyncio.to_thread(_with_test, shop, tree, proof), check)
+    undefined = set(re.findall(r"\b(\w+) is not defined", done.output))
+    has_typo = _RUNNER not in command and undefined & set(re.findall(r"\w+", proof.code))
+    result = "broken" if has_typo else _result(done.code, done.output, own_runner=_RUNNER in command)
+    return result, excerpt(done.output, 2500)
 
 
 def _is_at_root(check: CheckSettings) -> bool:
