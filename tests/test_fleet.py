@@ -164,6 +164,20 @@ async def test_a_remote_teams_change_survives_its_worker_and_applies_on_the_clie
     assert (await rebut.verify("last")).ok and all((till / path).is_file() for path in result.artifacts)
 
 
+async def test_detached_runs_of_one_title_all_come_back_and_verify(crew, server, till):
+    crew.start()
+    shared = {"models": server.seat, "remote": True, "detach": True, "yes": True}
+    started = [await rebut.design("Expire it", **shared) for _ in range(2)]
+    started.append(await rebut.run("/brainstorm:team names for the till", **shared))
+
+    async def ended():
+        return [each.status for each in await rebut.runs()] == ["completed"] * 3
+
+    await until(ended)
+    assert [(await rebut.verify(each.run_id)).ok for each in started] == [True] * 3
+    assert len(list(till.glob("docs/plans/*-design.md"))) == 2
+
+
 def test_a_remote_review_reproduces_a_finding_and_writes_its_sarif_here(sandbox, crew, server, till):
     crew.start()
     write(till, {"till.py": TILL["till.py"].replace("len(prices)", "0")})

@@ -200,6 +200,8 @@ async def test_production_needs_its_own_confirmation_and_its_checks(till):
         await rebut.answer("last", "deploy/confirm", "yes", models=seat)
     failing = await work("/deploy:production", workers(), checks=["exit 1"], confirm_production=True)
     guessed = await work("roll back the release", workers(), yes=True)
+    for question in ("is the rollback script ready?", "rollback plan: is there one?"):
+        assert (await work(f"/deploy {question}", workers(), yes=True)).exit_code == 3
     write(till, {"till.py": "Changed since it was checked.\n"})
     stale = await rebut.answer(waiting.run_id, "deploy/confirm", "production", models=seat)
 
@@ -301,3 +303,17 @@ async def test_a_small_model_gets_rules_for_its_intake_and_only_runs_the_tests()
 
     assert result.status == "completed" and steps(seat) == ["debug/work", "engineer/work", "test/work", "account"]
     assert any("too small to write tests" in each for each in result.warnings)
+
+
+async def test_a_workflow_of_the_projects_cannot_deploy_unchecked_or_twice_unasked(till):
+    deployable(till)
+    own = "about: Ship\nphases:\n  say: {agent: reporter, needs: [deploy]}\nvariants:\n  production: [%sdeploy, say]\n"
+    seat = workers({"say*": flagging("earlier_work_is_wrong", "deploy")})
+    write(till, {".agents/rebut/workflows/deploy.yaml": own % ""})
+    with pytest.raises(rebut.InputError, match="line 5: nothing is deployed unchecked"):
+        await work("/deploy:production", seat, trust_project=True)
+    write(till, {".agents/rebut/workflows/deploy.yaml": own % "checks, "})
+
+    result = await work("/deploy:production", seat, trust_project=True, confirm_production=True)
+
+    assert result.exit_code == 3 and (till / "deployed.local").read_text() == "x\n"

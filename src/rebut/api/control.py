@@ -191,7 +191,9 @@ def _approving(run_id: str, approval: Pending, choice: str | None) -> dict[str, 
 async def verify(run: str, *, root: Root = None) -> Verification:
     """Checks the hash chain, replays the run to recompute every score and gate, and compares the documents."""
     async with opened({"root": root}) as driver:
-        return await verify_run(driver, (await find_run(driver.journal, run)).run_id)
+        run_id = (await find_run(driver.journal, run)).run_id
+        await driver.collect(run_id)
+        return await verify_run(driver, run_id)
 
 
 async def _current(driver: Driver, run: str) -> Result[Any]:

@@ -27,7 +27,9 @@ from rebut.workflows.releasing import target_for
 from rebut.workflows.router import route, says
 from rebut.workspace.project import find_root
 
-_PLAN_FILE = re.compile(r"[\w./\\-]*(?:plan|spec)[\w./\\-]*\.(?:md|txt|rst)\b", re.IGNORECASE)
+_PLAN_FILE = re.compile(
+    r"[\w./\\-]*(?<![a-z])(?:plan|spec|specification)s?(?![a-z])[\w./\\-]*\.(?:md|txt|rst)\b", re.IGNORECASE
+)
 
 
 async def run(

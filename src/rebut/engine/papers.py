@@ -49,6 +49,9 @@ class Papers:
 
     async def publish(self, document: str, path: str, inputs: Any, text: str) -> str:
         """Writes to `path`, or beside it if that is taken."""
+        if self._log.history.submitted and document in ("plan", "design"):
+            # A worker cannot see which names other runs take meanwhile.
+            path = path.replace(f"-{document}.md", f"-{self._log.run_id}-{document}.md")
         return await self.write(
             "publish",
             document,

@@ -10,7 +10,7 @@ from rebut.core.errors import InputError, needs_fleet
 from rebut.core.events import CallEnded, CallStarted, Event, StepDone, Submitted
 from rebut.core.records import fingerprint
 from rebut.core.results import FINISHED, Progress, Result
-from rebut.core.settings import Settings
+from rebut.core.settings import Settings, SkillSettings
 from rebut.engine.bench import Bench
 from rebut.engine.driver import Driver, needs_seats, new_run_id, starting
 from rebut.engine.protocol import Brief
@@ -33,6 +33,11 @@ class FleetDriver(Driver):
                 "Name seats that the workers allow.",
             )
         repository, run_id = Repository(self.journal.root), new_run_id()
+        if dict(brief).get("in_place") and repository.ignores(dict(brief)["draft_name"]):
+            raise InputError("git ignores that draft, so a worker cannot write it in place.", "Leave out --in-place.")
+        # Recorded as a worker will have them, so that a replay here takes the same course.
+        brief = brief.model_copy(update={"install_skills": False} if "install_skills" in dict(brief) else {})
+        settings = settings.model_copy(update={"skills": SkillSettings(search=False)})
         submitted = Submitted(repository=plain_address(shipping.origin_of(repository)), folder=repository.prefix)
         with needs_fleet():
             from rebut.fleet import temporal

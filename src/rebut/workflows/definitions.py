@@ -1,5 +1,6 @@
 """Workflows and their phases, read from files: Rebut's own, and a project's."""
 
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -151,6 +152,14 @@ def _parsed(text: str, source: str, agents: list[str]) -> Workflow:
             raise fault(["phases", name, "exit"], f"{wrong[0]} is for a document", suggest(wrong[0], _ON_CODE))
         if phase.does == "document" and {"changed", "checks", "no_blocker"} & set(phase.exit):
             raise fault(["phases", name, "exit"], "a document changes no code", "Add `does: code`.")
+    _check_variants(workflow, known, fault)
+    return workflow
+
+
+def _check_variants(workflow: Workflow, known: list[str], fault: Callable[..., InputError]) -> None:
+    def does(name: str) -> object:
+        return (_library().get(name, {}) | workflow.phases.get(name, {})).get("does")
+
     for variant, listed in workflow.variants.items():
         if isinstance(listed, str) and not isinstance(workflow.variants.get(listed), list):
             raise fault(["variants", variant], "a variant is a list of phases, or the name of one that is")
@@ -159,4 +168,5 @@ def _parsed(text: str, source: str, agents: list[str]) -> Workflow:
                 raise fault(["variants", variant, at], f"there is no phase {name!r}", suggest(name, known))
             if name.rstrip("?") in (each.rstrip("?") for each in listed[:at]):
                 raise fault(["variants", variant, at], f"{name} is listed twice")
-    return workflow
+            if does(name.rstrip("?")) == "deploy" and "checks" not in map(does, listed[:at]):
+                raise fault(["variants", variant, at], "nothing is deployed unchecked", f"List checks before {name}.")

@@ -5,7 +5,7 @@ from functools import partial
 
 from rebut.core.envelope import Envelope, Origin, Payload
 from rebut.core.memory import Handoff
-from rebut.core.text import one_line
+from rebut.core.text import listed, one_line
 from rebut.engine.run import Run
 from rebut.engine.shape import Shape
 from rebut.engine.turn import Prompt, Turn
@@ -90,7 +90,7 @@ async def review(flow: Flow, run: Run, phase: Phase, notes: list[str]) -> Attemp
             for each in result.blockers
         ]
         attempt.flag = Flag(kind="earlier_work_is_wrong", about=author.name, reason="\n".join(found))
-    attempt.verdict_failed = bool(result.blockers)
+    attempt.verdict_failed = bool(result.blockers) or (flow.route.command == "review" and not result.files)
     return attempt
 
 
@@ -101,12 +101,10 @@ def _between(before: str, after: str, commit: str, shop: Workshop) -> Change:
 async def _users_change(flow: Flow, run: Run) -> Change:
     snapshot, reports = (await run.pin()).commit, run.settings.paths.reports
 
+    typed = re.findall(r"[\w./-]+", flow.brief.request)
+    words = [each.strip("./") for each in typed if re.search(r"\w[./]\w|\w/$", each)]
+
     def named(files: Snapshot) -> list[FileChange]:
-        words = [
-            each.strip("./")
-            for each in re.findall(r"[\w./-]+", flow.brief.request)
-            if re.search(r"\w[./]\w|\w/$", each)
-        ]
         wanted = [files.resolve(word) or word for word in words]
         return [whole_file(path, files.lines(path)) for path in sorted(files.files) if wanted and under(path, wanted)]
 
@@ -123,6 +121,8 @@ async def _users_change(flow: Flow, run: Run) -> Change:
         return _between(repository.tree_of(None), after, snapshot or "", shop)
 
     files = await run.read("named", None, list[FileChange], named) if flow.route.command != "deploy" else []
+    if words and not files and flow.route.command == "review":
+        await run.warn(f"No file is called {listed(words)}, so the latest change is reviewed.")
     return await run.in_workshop("change", None, Change, latest) if snapshot else Change(files=files)
 
 

@@ -58,6 +58,8 @@ async def take_in(flow: Flow) -> Intake:
     written = any(each.does in ("document", "code", "plan") for each in flow.phases) and flow.route.command != "deploy"
     if written and not await run.step("intake/small", None, bool, lambda: run.traits("lead").small):
         intake = await _ask(flow, optional) or intake
+    for text in run.amendments:
+        await run.warn(f"After an error the user changed the requirements, and every phase was done again: {text}")
     flow.domain = intake.domain or flow.domain
     flow.requirements = amended(
         [Requirement(id=f"R{n}", **dict(each)) for n, each in enumerate(intake.requirements, 1)], run.amendments

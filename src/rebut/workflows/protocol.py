@@ -2,7 +2,7 @@
 
 from rebut.core.memory import Entry
 from rebut.core.settings import Limits, Settings
-from rebut.core.text import one_line
+from rebut.core.text import listed, one_line
 from rebut.engine.protocol import Forecast, Protocol
 from rebut.engine.run import Run
 from rebut.engine.shape import Shape
@@ -155,11 +155,15 @@ async def _account(flow: Flow, files: list[FileChange]) -> list[Requirement]:
     failing = any(each.status == "failed" for each in flow.checks) and any(
         "checks" in each.exit for each in flow.phases
     )
+    # Whatever the accountant says, a change that was skipped was not made.
+    unmade = [each.name for each in flow.phases if "changed" in each.exit and flow.results[each.name].status == "gap"]
     accounted = []
     for each in flow.requirements:
         said = dict(wave.reply.requirements[each.id]) if wave.reply else {"reason": "Nobody accounted for it."}
         if failing and said.get("status") == "met":
             said = {"status": "partly", "reason": f"{said['reason']} But a check fails."}
+        if unmade and not files:
+            said = {"status": "unmet", "reason": f"No file was changed, since {listed(unmade)} was skipped."}
         accounted.append(each.model_copy(update=said))
     return accounted
 

@@ -47,22 +47,25 @@ async def deploy(flow: Flow, run: Run, phase: Phase, notes: list[str]) -> Attemp
         return _refused(f"Nothing was deployed, because {listed(unpassed)} did not pass.")
     is_production = variant == "production" or target.production
     # A command that was only guessed from plain words is confirmed too.
-    if not (flow.brief.confirm_production if is_production else flow.route.typed):
+    # So is a second attempt, which a model's complaint can bring about.
+    is_repeat = bool(flow.results[phase.name].versions)
+    if is_repeat or not (flow.brief.confirm_production if is_production else flow.route.typed):
         prompt = f"Run `{one_line(target.command, 300)}` for {variant}?\nAnswer {variant} to run it, or decline."
         shape = Shape.of(Confirmation).where("choice", enum=[variant, "decline"])
         if (await run.ask_user("confirm", "question", prompt, shape, target.command)).choice == "decline":
             return _refused("Nothing was deployed: the user declined.")
-    if flow.bench and not await run.in_workshop(
-        "unchanged", None, bool, partial(Workshop.is_still, tree=flow.bench.tree)
-    ):
-        return _refused("Nothing was deployed: the project's files have changed since they were checked.")
-    return _outcome(target.command, await _once(run, target))
+    assert flow.bench is not None
+    if ran := await _once(run, target, flow.bench.tree):
+        return _outcome(target.command, ran)
+    return _refused("Nothing was deployed: the project's files have changed since they were checked.")
 
 
-async def _once(run: Run, target: DeployTarget) -> Ran:
+async def _once(run: Run, target: DeployTarget, checked: str) -> Ran | None:
     """The intent is recorded first. If the result was not, only the user can say whether it happened."""
     for number in count(1):
         intent, step = f"intent-{number}", f"command-{number}"
+        if not await run.in_workshop(f"unchanged-{number}", None, bool, partial(Workshop.is_still, tree=checked)):
+            return None
         in_doubt = run.has_done(intent) and not run.has_done(step)
         await run.step(intent, None, str, lambda: target.command)
         if not in_doubt:

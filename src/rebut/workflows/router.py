@@ -26,7 +26,7 @@ class Route(Record):
     why: str
     sure: bool = True
     typed: bool = False
-    """The user named the command."""
+    """The user named the command and its variant."""
     unattended: bool = False
     simple: bool = False
 
@@ -53,11 +53,17 @@ def route(text: str, roster: Roster) -> tuple[Route, str]:
     if variant and variant not in workflow.variants:
         raise InputError(f"/{command} has no variant {one_line(variant, 40)!r}.", suggest(variant, workflow.variants))
     first, _, rest = request.partition(" ")
+    # "/deploy rollback plan: is there one?" orders no rollback.
+    typed = bool(variant) or (request.lower() in workflow.variants)
     if not variant and first.lower() in workflow.variants.keys() - {"fast", "hard", "team"}:
         variant, request = first.lower(), rest.strip()
     picked, why = (variant, "") if variant else variant_for(request, workflow, command)
     return Route(
-        command=command, variant=picked, why=f"You named it{why and f'; {why}'}.", typed=True, simple=is_simple(request)
+        command=command,
+        variant=picked,
+        why=f"You named it{why and f'; {why}'}.",
+        typed=typed,
+        simple=is_simple(request),
     ), request
 
 

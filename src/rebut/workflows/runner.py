@@ -157,7 +157,7 @@ class Runner:
         return await self._escalate(run, kind, phase, why)
 
     async def _escalate(self, run: Run, kind: ErrorClass, phase: Phase, why: str) -> bool:
-        later = [each.name for each in self.flow.phases if phase.name in each.needs]
+        later = [each.name for each in self.flow.phases[self.flow.phases.index(phase) :] if phase.name in each.needs]
         impact = f"{phase.name} has no deliverable" + f", and {listed(later)} would go on without it." * bool(later)
         absent = [Absence(role=f"{phase.name} ({kind})", reason=one_line(why, 1500))]
         prompt = render("engine/prompts/escalation.md", absent=absent, impact=impact.rstrip(".") + ".")
