@@ -22,7 +22,7 @@ async def routed_by_model(request: str, seat: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         result = await rebut.run(request, models=[seat], root=folder, max_calls=1)
         if seat == "host":
-            print(result.pending[0].prompt, flush=True)
+            print(result.pending[0].prompt, json.dumps(result.pending[0].answer_schema), flush=True)
             await rebut.answer(result.run_id, "route", input(), root=folder)
         async with Journal(Path(folder)) as journal:
             events = await journal.events(result.run_id)
