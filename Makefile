@@ -7,7 +7,7 @@ NODE_TOOLS := @fission-ai/openspec@1.13.2 @microsoft/jest-sarif@1.0.0-beta.0 ski
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
   @github/copilot@1.0.102 opencode-ai@1.19.5 @modelcontextprotocol/inspector@2.12.0
 
-.PHONY: campaign demo fleet test quick lint format bench install-check test-model test-tools test-agents pins
+.PHONY: sweeps campaign demo fleet test quick lint format bench install-check test-model test-tools test-agents pins
 
 demo: $(READY)
 	$(BIN)/rebut -C examples/jotter debate "Where should Jotter store its notes?" \
@@ -21,6 +21,9 @@ test: $(READY) test-model test-tools
 # Everything but the embedded model and the real coding agents.
 quick: $(READY)
 	$(BIN)/python -m pytest -q -n 2 -m "not embedded and not agents"
+
+sweeps: $(READY)
+	EVERY_EVENT=1 $(BIN)/python -m pytest -q -n 2 tests/test_resume.py tests/test_resume_work.py
 
 campaign: $(READY)
 	CAMPAIGN_SEEDS=0-999 $(BIN)/python -m pytest -q -n 2 tests/test_fault_campaign.py

@@ -1,9 +1,16 @@
 """Stops a run dead after a chosen journal event, as a crash would."""
 
 import asyncio
+import os
+from itertools import count
 from unittest.mock import patch
 
 from rebut.journal.store import Journal
+
+
+def stopping_points(first=1, step=1):
+    """Every event under `make sweeps`, and otherwise every fifth."""
+    return count(first, step if os.environ.get("EVERY_EVENT") else 5 * step)
 
 
 async def interrupted_after(number, call):

@@ -22,7 +22,9 @@ TOKEN = "ghp_" + "a1B2" * 9
 @contextmanager
 def snapshot_of(root, scope=()):
     with closing(Snapshots(root)) as snapshots:
-        yield snapshots.open(snapshots.pin(gather_sources(root, [], scope), "refs/rebut/test"))
+        snapshot = snapshots.open(pinned := snapshots.pin(gather_sources(root, [], scope), "refs/rebut/test"))
+        snapshot.pinned = pinned
+        yield snapshot
 
 
 def test_uncommitted_work_is_pinned_without_touching_the_users_index_or_branch(project):
@@ -48,7 +50,7 @@ def test_a_repository_with_no_commit(folder):
     git(folder, "init", "-q")
 
     with snapshot_of(folder) as snapshot:
-        assert set(snapshot.files) == USUAL and snapshot.pin.commit
+        assert set(snapshot.files) == USUAL and snapshot.pinned.commit
 
 
 def test_a_plain_folder_obeys_nested_ignore_files(folder):
@@ -92,7 +94,7 @@ def test_submodules_are_read_or_named(project, tmp_path):
     with snapshot_of(project) as snapshot:
         assert snapshot.lines("lib/README.md") == ["Edited inside."]
     with snapshot_of(tmp_path / "bare-bones") as snapshot:
-        assert snapshot.pin.skipped == ["a submodule that is not checked out: lib"]
+        assert snapshot.pinned.skipped == ["a submodule that is not checked out: lib"]
 
 
 @pytest.mark.parametrize("sparse_index", ["--sparse-index", "--no-sparse-index"])
@@ -105,7 +107,7 @@ def test_a_shallow_sparse_partial_clone_fetches_nothing(project, tmp_path, spars
 
     with snapshot_of(thin) as snapshot:
         assert set(snapshot.files) == {"README.md"}
-        assert snapshot.pin.skipped == ["outside the sparse checkout: shop/cache.py, shop/mail.py"]
+        assert snapshot.pinned.skipped == ["outside the sparse checkout: shop/cache.py, shop/mail.py"]
 
 
 @pytest.mark.parametrize("kind", ["project", "folder"])
@@ -118,7 +120,7 @@ def test_whatever_is_skipped_is_named(request, tmp_path, kind):
 
     with snapshot_of(root) as snapshot:
         assert set(snapshot.files) == USUAL
-        assert snapshot.pin.skipped == [
+        assert snapshot.pinned.skipped == [
             "Git LFS: model.bin",
             "a symbolic link: link.txt",
             "binary: logo.png",
@@ -302,7 +304,7 @@ def test_a_repository_that_wants_git_lfs_works_without_it(project):
     write(project, {".gitattributes": "*.bin filter=lfs\n", "a.bin": b"\0\0\0\1\2"})
 
     with snapshot_of(project) as snapshot:
-        assert snapshot.pin.skipped == ["binary: a.bin"]
+        assert snapshot.pinned.skipped == ["binary: a.bin"]
 
 
 def test_the_enclosing_repositorys_rebutignore_holds(project):

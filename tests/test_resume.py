@@ -11,7 +11,7 @@ from collections import Counter
 from itertools import count
 
 import pytest
-from interruption import interrupted_after
+from interruption import interrupted_after, stopping_points
 from planners import OWN_PLAN, design, designers, drafting, plan, planners, reviewing
 from projects import eventually, git, run_json, spawn, write
 from servers import by_schema
@@ -46,7 +46,7 @@ async def test_a_debate_interrupted_after_any_event_ends_the_same_and_repeats_no
 
     whole = await start(seat := eventful())
     expected = Counter(steps(seat))
-    for number in count(1):
+    for number in stopping_points():
         if not await interrupted_after(number, start(eventful())):
             break
         recorded = await events(project, (await rebut.show("last")).run_id)
@@ -89,7 +89,7 @@ async def test_a_plan_or_design_interrupted_after_any_event_ends_the_same(folder
     reset()
     whole = await start(seat := team())
     expected, documents = Counter(steps(seat)), written()
-    for number in count(1):
+    for number in stopping_points():
         reset()
         if not await interrupted_after(number, start(team())):
             break

@@ -1,7 +1,6 @@
 """Teams and reviews, stopped dead after every event."""
 
 from collections import Counter
-from itertools import count
 
 import pytest
 from crews import (
@@ -19,7 +18,7 @@ from crews import (
     suspicion,
     team,
 )
-from interruption import interrupted_after
+from interruption import interrupted_after, stopping_points
 from projects import git
 
 import rebut
@@ -66,7 +65,7 @@ async def test_a_team_ends_the_same_with_every_message_once(till, half):
 
     whole = await start(seat := eventful_crew())
     assert whole.outcome.stamp == "arbitrated" and settled(whole)[0].lower().count("once") == 2
-    for number in count(half, 2):
+    for number in stopping_points(half, 2):
         if not await interrupted_after(number, start(eventful_crew())):
             break
         before = b"".join(each.read_bytes() for each in till.glob("reports/*/MAILBOX-*"))
@@ -87,7 +86,7 @@ async def test_a_review_ends_the_same(broken):
         return critics(proving("import till\nassert till.total([5])\n"), script=lost)
 
     whole = await rebut.review(models=(first := seat()))
-    for number in count(1):
+    for number in stopping_points():
         if not await interrupted_after(number, rebut.review(models=seat())):
             break
         assert (await resumed(broken, seat(), Counter(steps(first)))).outcome == whole.outcome, number
