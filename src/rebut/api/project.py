@@ -9,13 +9,14 @@ from rebut.core.nesting import refuse_inside_seat
 from rebut.core.results import RunSummary
 from rebut.core.text import listed, one_line
 from rebut.engine.driver import Driver
+from rebut.evals.protocol import EVAL
 from rebut.journal.opening import open_journal
 from rebut.journal.store import Journal
 from rebut.protocols import PROTOCOLS
 from rebut.workflows.protocol import WORKFLOW
 from rebut.workspace.project import find_root
 
-KINDS = {**PROTOCOLS, WORKFLOW.kind: WORKFLOW}
+KINDS = {**PROTOCOLS, WORKFLOW.kind: WORKFLOW, EVAL.kind: EVAL}
 _ASIDES = ("ask", "conformance")
 
 

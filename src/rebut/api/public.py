@@ -3,6 +3,7 @@
 from rebut.api.blocking import blocking
 from rebut.api.control import accept, answer, cancel, documents, resume, runs, show, verify
 from rebut.api.decisions import DecisionsCheck, PastDecision, check_decisions, decisions, reaffirm, record_outcome
+from rebut.api.evals import evaluate
 from rebut.api.memory import note, search, state
 from rebut.api.protocols import archive, ask, debate, design, plan, send
 from rebut.api.reviews import review
@@ -14,6 +15,7 @@ from rebut.core.results import Outcome, Progress, Result, RunSummary
 from rebut.core.seat import Reply, Request, Seat, ToolCall, Traits
 from rebut.core.settings import SeatOptions
 from rebut.engine.audit import Verification
+from rebut.evals.outcome import Evaluation
 from rebut.protocols.conformance.protocol import Conformance
 from rebut.protocols.debate.outcome import Decision
 from rebut.protocols.delivery.protocol import Deliveries
@@ -33,6 +35,7 @@ __all__ = [
     "Deliveries",
     "Design",
     "Entry",
+    "Evaluation",
     "InputError",
     "Outcome",
     "PastDecision",
@@ -65,6 +68,7 @@ __all__ = [
     "decisions",
     "design",
     "documents",
+    "evaluate",
     "note",
     "plan",
     "reaffirm",

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from rebut.cli import changes, decisions, fleet, hosts, manage, memory, setup, start, view, workflows
+from rebut.cli import changes, decisions, evals, fleet, hosts, manage, memory, setup, start, view, workflows
 from rebut.cli.command import command, state
 
 app = typer.Typer(
@@ -41,6 +41,7 @@ _GROUPS: dict[str, list[Callable[..., int | None]]] = {
 for group, functions in _GROUPS.items():
     for function in functions:
         app.command(rich_help_panel=group)(command(function))
+app.command("eval", rich_help_panel="Set up")(command(evals.evaluate))
 app.add_typer(workflows.skills, name="skills", rich_help_panel="Set up")
 app.add_typer(decisions.app, name="decisions", rich_help_panel=_MEMORY)
 

@@ -15,6 +15,10 @@ def _flag(group: str, name: str, metavar: str | None, help: str) -> Any:
 
 Many = list[str] | None
 Checks = Annotated[Many, typer.Option("--check", metavar="CMD", help="A command that must pass. Repeatable.")]
+DryRun = Annotated[bool, _flag("Mode", "--dry-run", None, "Show seats, files and cost; call nothing.")]
+TrustProject = Annotated[
+    bool, _flag("Mode", "--trust-project", None, "Let this project's rebut.toml name endpoints and commands.")
+]
 Unsandboxed = Annotated[
     bool, _flag("Mode", "--allow-unsandboxed", None, "Run models' code even though this machine has no sandbox.")
 ]
@@ -52,11 +56,9 @@ class RunFlags(ResumeFlags):
     from_: Annotated[
         str | None, _flag("Input", "--from", "RUN", "Carry over a run, or a document that Rebut wrote.")
     ] = None
-    dry_run: Annotated[bool, _flag("Mode", "--dry-run", None, "Show seats, files and cost; call nothing.")] = False
+    dry_run: DryRun = False
     remote: Annotated[bool, _flag("Mode", "--remote", None, "Have the fleet's workers run it.")] = False
-    trust_project: Annotated[
-        bool, _flag("Mode", "--trust-project", None, "Let this project's rebut.toml name endpoints and commands.")
-    ] = False
+    trust_project: TrustProject = False
 
 
 def seated_roles(pairs: Many) -> dict[str, str]:

@@ -5,6 +5,8 @@ from textwrap import indent
 from rebut.cli.output import say, table
 from rebut.core.results import Outcome
 from rebut.core.text import listed, one_line
+from rebut.evals.outcome import Evaluation
+from rebut.evals.report import chart, costs
 from rebut.protocols.conformance.protocol import Conformance
 from rebut.protocols.debate.outcome import Decision
 from rebut.protocols.debate.record import role_title
@@ -33,8 +35,9 @@ def print_outcome(outcome: Outcome) -> None:
         case WorkflowResult():
             _print_workflow(outcome)
         case Conformance():
-            for each in outcome.comparisons:
-                say(one_line(f"{each.name}: {each.verdict.replace('_', ' ')}. {each.finding}"))
+            _print_conformance(outcome)
+        case Evaluation():
+            _print_evaluation(outcome)
         case Deliveries():
             _print_deliveries(outcome)
     if outcome.evidence:
@@ -174,3 +177,17 @@ def _print_deliveries(sent: Deliveries) -> None:
             say(one_line(f"The {each.envelope.type} from {each.envelope.sender}: {each.effect}"))
         if each.reply:
             say(one_line(f"To {each.envelope.sender}: {each.reply}"))
+
+
+def _print_conformance(conformance: Conformance) -> None:
+    for each in conformance.comparisons:
+        say(one_line(f"{each.name}: {each.verdict.replace('_', ' ')}. {each.finding}"))
+
+
+def _print_evaluation(evaluation: Evaluation) -> None:
+    for each in evaluation.comparisons:
+        headings, *rows = costs(each)
+        say(f"\n{each.kind.capitalize()}s", "bold")
+        say(f"{chart(each)}\n")
+        table(headings, rows, numbers_from=1)
+        say(each.grounds)

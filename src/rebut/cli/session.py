@@ -24,8 +24,9 @@ from rebut.workspace.project import find_root
 Call = Callable[[dict[str, Any]], Coroutine[Any, Any, Result[Any]]]
 
 
-def begin(flags: RunFlags, call: Call) -> int:
-    if flags.may_ask and not flags.models and not load_settings(find_root(), trust_project=flags.trust_project).models:
+def begin(flags: ResumeFlags, call: Call, trusted: bool = False) -> int:
+    trusted = trusted or (isinstance(flags, RunFlags) and flags.trust_project)
+    if flags.may_ask and not flags.models and not load_settings(find_root(), trust_project=trusted).models:
         path = setup.init(choose_seats(), for_user=True)
         print(f"Saved to {path}; `rebut init` changes it.", file=sys.stderr)
     return carry_out(flags, call)

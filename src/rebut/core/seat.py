@@ -49,6 +49,8 @@ class Request(Record):
     tools: list[Tool] = Field(default=[])
     may_use_tools: bool = True
     """False once the tool turns are used up. The tools stay listed because earlier messages name them."""
+    sample: int = 0
+    """Above 0, the prompt has been asked before, so a seat that always gives the likeliest reply should vary it."""
     folder: str = Field(default="", exclude=True)
     """A read-only copy of the project, for a seat with the trait `files`. Empty when the turn needs none."""
     writable: bool = Field(default=False, exclude=True)

@@ -73,7 +73,8 @@ class Driver:
         """New seats try again whatever had failed."""
         settings = Settings.model_validate(merged(history.settings, changes or {}))
         reseated = any(value != history.settings[key] for key, value in settings if key in SEAT_KEYS)
-        failed = [each for each in history.open_questions() if reseated and each.pending.kind == "recovery"]
+        again = reseated or self.protocols[history.started.kind].retries_on_resume
+        failed = [each for each in history.open_questions() if again and each.pending.kind == "recovery"]
         retries = [Answered(step=each.step, inputs=each.inputs, value={"option": "A"}) for each in failed]
         return [RunResumed(settings=settings.recorded() if changes else None, yes=yes), *retries]
 

@@ -10,7 +10,7 @@ from rebut.core.text import estimate_tokens
 from rebut.engine.bench import Bench
 from rebut.engine.protocol import Brief, Protocol
 from rebut.engine.turn import material_for, reply_room
-from rebut.workspace.material import gather_material
+from rebut.workspace.material import Material, gather_material
 from rebut.workspace.snapshot import Snapshots
 
 _INSTRUCTION_TOKENS = 1000
@@ -18,13 +18,17 @@ _EARLIER_REPLY_TOKENS = 4000
 _SHORT_REPLY_TOKENS = 400
 
 
-def preview(root: Path, protocol: Protocol[Any, Any], brief: Brief, bench: Bench) -> Result[Any]:
-    forecast = protocol.forecast(bench.settings, brief)
-    seats = [bench[name] for name in forecast.seats.values()]
+def _material(root: Path, brief: Brief, bench: Bench) -> tuple[Material, list[str]]:
     with closing(Snapshots(root)) as snapshots:
         pinned = snapshots.pin(brief.sources)
         material = gather_material(snapshots.open(pinned), brief.query, brief.sources, bench.settings.paths)
-    warnings = [f"Not read: {'; '.join(pinned.skipped)}."] if pinned.skipped else []
+    return material, [f"Not read: {'; '.join(pinned.skipped)}."] if pinned.skipped else []
+
+
+def preview(root: Path, protocol: Protocol[Any, Any], brief: Brief, bench: Bench) -> Result[Any]:
+    forecast = protocol.forecast(bench.settings, brief)
+    seats = [bench[name] for name in forecast.seats.values()]
+    material, warnings = _material(root, brief, bench) if brief.reads_project else (Material(), [])
     try:
         bench.check(forecast.seats.values())
     except InputError as error:

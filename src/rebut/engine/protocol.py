@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import Field
 
@@ -25,6 +25,7 @@ class Brief(Record):
     sources: Sources = Sources()
     inherited: Handoff | None = None
     """What --from handed over."""
+    reads_project: ClassVar[bool] = True
 
     def all_constraints(self, amendments: list[str]) -> list[str]:
         inherited = self.inherited.envelope.payload.constraints if self.inherited else []
@@ -71,6 +72,9 @@ class Protocol(Generic[BriefT, OutcomeT]):
 
     at_home: Callable[[Path, BriefT, OutcomeT], object] | None = None
     """Writes, on the client, what a worker may not."""
+
+    retries_on_resume: bool = False
+    """It waits only for a seat that could not be reached, so resuming means trying again."""
 
     def limits(self, settings: Settings) -> Limits:
         return self.caps.model_copy(update=settings.limits.model_dump(exclude_none=True))

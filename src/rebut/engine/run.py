@@ -5,7 +5,7 @@ import copy
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from rebut.core.envelope import Envelope
 from rebut.core.events import CallReplied, Noted, Sent
@@ -23,7 +23,7 @@ from rebut.engine.recall import recall
 from rebut.engine.shape import ReplyT, Shape
 from rebut.engine.speaker import ProjectAccess
 from rebut.engine.turn import Turn
-from rebut.engine.waves import Enough, Recovery, Wave, at_least, hold_wave
+from rebut.engine.waves import Enough, Recovery, Wave, at_least, hold_wave, when_enough
 from rebut.engine.workshop import Terms, Workshop
 from rebut.journal.store import Journal, now
 from rebut.workspace.evidence import check_quote
@@ -40,31 +40,33 @@ T = TypeVar("T")
 
 
 class Run:
+    _goes_on = staticmethod(when_enough)
+
     def __init__(self, log: Log, bench: Bench, limits: Limits, sources: Sources, protocols: "Registry") -> None:
         self.id = log.run_id
         self.settings = bench.settings
         self.yes = log.history.yes
         self.papers = Papers(log, self.settings.paths, "")
         self.started_by_agent = False
-        self._scope = ""
+        self._scope = self._pin_scope = ""
         self._log, self._bench, self._sources, self._protocols = log, bench, sources, protocols
         self._caller = Caller(log, bench, limits)
-        self._snapshots = Snapshots(log.journal.root)
-        self._exports = Exports()
-        self._tree = ""
-        self._shop = Workshop(
-            log.journal.root, self.id, self.settings, partial(self._snapshots.of_tree, sources=Sources())
-        )
+        self._settle_in(log.journal.root)
+
+    def _settle_in(self, root: Path) -> None:
+        self._root, self._tree = root, ""
+        self._snapshots, self._exports = Snapshots(root), Exports()
+        self._shop = Workshop(root, self.id, self.settings, partial(self._snapshots.of_tree, sources=Sources()))
 
     def close(self) -> None:
         self._exports.remove()
         self._snapshots.close()
 
-    def within(self, name: str, *, by_agent: bool = False) -> "Run":
+    def within(self, name: str, *, by_agent: bool = False) -> Self:
         """A child scope. It has its own step names, and shares the budget, the clock and the snapshot."""
         child = copy.copy(self)
         child._scope = f"{self._scope}{name}/"
-        child.papers = Papers(self._log, self.settings.paths, child._scope)
+        child.papers = type(self.papers)(self._log, self.settings.paths, child._scope)
         child.started_by_agent = self.started_by_agent or by_agent
         return child
 
@@ -104,7 +106,7 @@ class Run:
 
     async def in_project(self, name: str, inputs: Any, returns: type[T], work: Callable[[Path], T]) -> T:
         """A step that is given the project's folder as it is now."""
-        return await self.step(name, inputs, returns, lambda: work(self._log.journal.root))
+        return await self.step(name, inputs, returns, lambda: work(self._root))
 
     async def in_journal(self, name: str, inputs: Any, returns: type[T], work: Callable[[Journal], Awaitable[T]]) -> T:
         """A step that reads what other runs have recorded."""
@@ -112,7 +114,7 @@ class Run:
 
     async def write(self, document: str, inputs: Any, work: Callable[[Path], tuple[str, str]]) -> str:
         """Changes a document that the user named. `work` returns its path and its text."""
-        return await self.papers.write("write", document, inputs, lambda: work(self._log.journal.root))
+        return await self.papers.write("write", document, inputs, lambda: work(self._root))
 
     async def ask(
         self,
@@ -126,7 +128,8 @@ class Run:
         """Takes turns in parallel. Without `enough` answers the user is told the `impact` and given four options."""
         enough = at_least(enough) if isinstance(enough, int) else enough
         project = ProjectAccess(self._use_tool, self._export, self._tree)
-        return await hold_wave(self._caller, project, self._scope, name, turns, enough, impact, not past_deadline)
+        goes_on = partial(self._goes_on, enough, not past_deadline)
+        return await hold_wave(self._caller, project, self._scope, name, turns, goes_on, impact, not past_deadline)
 
     async def ask_user(
         self,
@@ -165,7 +168,7 @@ class Run:
 
     async def pin(self) -> Pin:
         take = partial(asyncio.to_thread, self._snapshots.pin, self._sources, f"refs/rebut/{self.id}")
-        pinned = await self._log.step("snapshot", None, Pin, take)
+        pinned = await self._log.step(f"{self._pin_scope}snapshot", None, Pin, take)
         if pinned.skipped:
             await self.warn(f"Not read: {'; '.join(pinned.skipped)}.")
         return pinned

@@ -56,6 +56,8 @@ class Heard(Record):
     reason: str = ""
     out_of_time: bool = False
     too_long: bool = False
+    invalid: bool = False
+    """The model replied each time, and never usably."""
     worked: Worked | None = None
 
 
@@ -169,7 +171,7 @@ class Speaker:
             if reason := _given_up(past, patience):
                 if _causes(past, "fatal"):
                     self.caller.bench.out_of_order[seat.name] = SeatError(past[-1].fault)
-                return Heard(seat=seat.name, reason=f"{seat.name}: {reason}")
+                return Heard(seat=seat.name, reason=f"{seat.name}: {reason}", invalid=isinstance(past[-1], CallReplied))
             if self.bounded and self.caller.time_left() <= 0:
                 return _past_deadline(seat)
             if seconds <= 0:
@@ -229,6 +231,7 @@ class Speaker:
             tools=(desk.tools if desk else READ_TOOLS) if composed.tools and not traits.files else [],
             folder=folder or (await self.project.export() if composed.tools and traits.files else ""),
             writable=writable,
+            sample=self.turn.sample,
             may_use_tools=len(explored) < (EXECUTOR_TURNS if desk else TOOL_TURNS) and room > 0,
         )
 

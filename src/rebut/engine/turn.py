@@ -71,6 +71,7 @@ class Turn(Generic[ReplyT]):
     """Where it may change the project."""
     may_be_long: bool = False
     """A reply that is cut off ends the turn, since the protocol can ask for it in parts."""
+    sample: int = 0
 
     @cached_property
     def inputs(self) -> str:

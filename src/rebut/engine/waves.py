@@ -27,6 +27,12 @@ def at_least(number: int) -> Enough:
     return lambda answered: len(answered) >= number
 
 
+def when_enough(enough: Enough, bounded: bool, heard: dict[str, Heard]) -> bool:
+    """Time that has run out ends a wave. Only one that would waste the work before it is worth asking about."""
+    recoverable = {step for step, each in heard.items() if not ((each.out_of_time and bounded) or each.too_long)}
+    return enough(_answered(heard)) or not enough(recoverable)
+
+
 class Recovery(Record):
     option: Literal["A", "B", "C", "D"]
     text: str = ""
@@ -84,7 +90,7 @@ async def hold_wave(
     scope: str,
     name: str,
     turns: Sequence[Turn[ReplyT]],
-    enough: Enough,
+    goes_on: Callable[[dict[str, Heard]], bool],
     impact: str,
     bounded: bool,
 ) -> Wave[ReplyT]:
@@ -99,9 +105,7 @@ async def hold_wave(
         heard |= await caller.log.step(scope + name + retry, inputs, dict[str, Heard], partial(_hear, speakers))
         for speaker in speakers if caller.log.auditing else []:
             speaker.vouch_for(heard[speaker.turn.step])
-        # Time that has run out ends a wave. Only one that would waste the work before it is worth asking about.
-        recoverable = {step for step, each in heard.items() if not ((each.out_of_time and bounded) or each.too_long)}
-        if enough(_answered(heard)) or not enough(recoverable):
+        if goes_on(heard):
             break
         shape = Shape.of(Recovery)
         prompt = render("engine/prompts/escalation.md", absent=_absences(turns, heard), impact=impact)

@@ -3,7 +3,7 @@
 import os
 from abc import abstractmethod
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rebut.core.errors import SeatError
 from rebut.core.seat import Reply, Report, Request, Seat
@@ -28,6 +28,10 @@ class ApiSeat(Seat):
 
     @abstractmethod
     def connect(self) -> "Model": ...
+
+    def tuning(self, request: Request) -> dict[str, Any]:
+        """Settings for the model library. Providers sample by default."""
+        return {}
 
     def list_price(self, input_tokens: int, output_tokens: int, **cache: int) -> float | None:
         return None
@@ -57,7 +61,7 @@ class ApiSeat(Seat):
         refused = self._refused | wire.unsupported(self._model)
         while True:
             try:
-                response = await wire.send(self._model, request, refused)
+                response = await wire.send(self._model, request, refused, self.tuning(request))
                 break
             except Exception as error:
                 # A refused request costs nothing, so trying without the parameter is not another call.

@@ -42,9 +42,9 @@ def features(request: Request, refused: frozenset[str]) -> list[str]:
     return [feature for feature in offered if feature not in refused]
 
 
-async def send(model: Model, request: Request, refused: frozenset[str]) -> ai.ModelResponse:
+async def send(model: Model, request: Request, refused: frozenset[str], tuning: dict[str, Any]) -> ai.ModelResponse:
     using = features(request, refused)
-    settings: dict[str, Any] = {"max_retries": 0, "timeout": _CLIENT_TIMEOUT}
+    settings: dict[str, Any] = {"max_retries": 0, "timeout": _CLIENT_TIMEOUT} | tuning
     if "max_tokens" in using:
         settings["max_tokens"] = request.max_output_tokens
     if "max_completion_tokens" in using:

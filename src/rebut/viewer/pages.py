@@ -8,6 +8,7 @@ from typing import Any
 from rebut.api.options import Root
 from rebut.api.project import find_run, opened
 from rebut.core.results import Result
+from rebut.evals.report import costs
 from rebut.journal.history import History
 from rebut.protocols.debate.record import role_title
 from rebut.protocols.debate.scoring import CRITERIA
@@ -15,7 +16,7 @@ from rebut.viewer.code import MOST_LINES, Code, annotate
 from rebut.viewer.html import page
 from rebut.viewer.timeline import timeline
 
-_OWN_PAGES = ("debate", "design", "plan", "team", "review", "run")
+_OWN_PAGES = ("debate", "design", "plan", "team", "review", "run", "eval")
 Link = Callable[..., str]
 
 
@@ -53,5 +54,6 @@ def _rendered(code: Code, history: History, result: Result[Any], facts: dict[str
             most_lines=MOST_LINES,
             role_title=role_title,
             criteria=CRITERIA,
+            costs=costs,
             **facts,
         )

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -15,6 +16,7 @@ from rebut.core.secrets import is_credential_file
 from rebut.core.text import read_text
 
 IGNORE_FILE = ".rebutignore"
+_WORKPLACES = ((".rebut", "work"), (".rebut", "cases"))
 
 
 def find_root(start: Path | str | None = None) -> Path:
@@ -23,7 +25,7 @@ def find_root(start: Path | str | None = None) -> Path:
     if not folder.is_dir():
         raise InputError(f"The project folder {folder} does not exist.")
     # A host that answers from inside a team's worktree means the project that the worktree belongs to.
-    folder = next((each.parents[1] for each in folder.parents if each.parts[-2:] == (".rebut", "work")), folder)
+    folder = next((each.parents[1] for each in reversed(folder.parents) if each.parts[-2:] in _WORKPLACES), folder)
     upward = (folder, *folder.parents)
     marked = [each for each in upward if (each / PROJECT_FILE).is_file() or (each / ".git").exists()]
     # One experiment in a folder that holds everything must not make it every later run's project.
@@ -47,7 +49,7 @@ class Privacy:
         # A project inside a larger repository obeys that repository's file too.
         self._hidden = [
             (root.relative_to(folder), ignore_rules(folder / IGNORE_FILE))
-            for folder in (root, *root.parents)
+            for folder in takewhile(lambda each: each.name != ".rebut", (root, *root.parents))
             if (folder / IGNORE_FILE).is_file()
         ]
 

@@ -9,7 +9,7 @@ import tempfile
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rebut.core.errors import InputError, SeatError
 from rebut.core.seat import JsonSchema, Reply, Report, Request, Traits
@@ -52,6 +52,9 @@ class EmbeddedSeat(ApiSeat):
 
     def list_price(self, input_tokens: int, output_tokens: int, **cache: int) -> float:
         return 0
+
+    def tuning(self, request: Request) -> dict[str, Any]:
+        return {"temperature": 0.8, "seed": request.sample} if request.sample else {}
 
     def connect(self) -> "Model":
         return chat_model("embedded", f"{self._ready['address']}/v1", self._key)

@@ -1,0 +1,189 @@
+"""For each kind of case: how the protocol is run, how a model is simply asked, and how an answer is marked."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from typing import Any, Literal
+
+from rebut.core.records import Record
+from rebut.core.settings import CheckSettings
+from rebut.core.text import folded, one_line
+from rebut.engine.run import Run
+from rebut.engine.shape import Shape, Text
+from rebut.engine.trial import Trial
+from rebut.engine.turn import Briefing, Prompt, Turn
+from rebut.engine.workshop import Terms, Workshop
+from rebut.evals.cases import Case, Change, Choice, Repair
+from rebut.evals.outcome import BUG, FAILS, NO_BUG, PASSES
+from rebut.evals.statistics import majority
+from rebut.protocols.checking.weakening import is_about_tests
+from rebut.protocols.debate.outcome import DebateBrief
+from rebut.protocols.debate.protocol import as_asked, debate
+from rebut.protocols.debate.turns import Turns
+from rebut.protocols.review import outcome as reviews
+from rebut.protocols.review.inspection import briefing_on
+from rebut.protocols.review.protocol import review
+from rebut.protocols.team.outcome import TeamBrief
+from rebut.protocols.team.protocol import team
+from rebut.protocols.team.replies import Submission
+from rebut.workspace.diffs import compare
+from rebut.workspace.patching import Edit, apply_edits
+
+_PROMPTS = "evals/prompts"
+
+
+class Unusable(Exception):
+    """The case could not tell a right answer from a wrong one."""
+
+
+class Pick(Record):
+    deciding_factor: Text
+    rationale: Text
+    choice: str
+
+
+class Diagnosis(Record):
+    reason: Text
+    verdict: Literal["no bug", "bug"]
+
+
+class Contest(ABC):
+    """An answer is an option, a verdict or a git tree."""
+
+    trial: Trial
+    expected: str
+
+    @abstractmethod
+    async def prepare(self, doing: str) -> Turn[Any]:
+        """Lays the case out, and returns the turn that asks for an answer outright."""
+
+    @abstractmethod
+    async def by_protocol(self, run: Run) -> str | None: ...
+
+    @abstractmethod
+    async def read(self, step: str, reply: Any) -> str | None: ...
+
+    async def elect(self, votes: list[str | None]) -> str | None:
+        return majority(votes)
+
+    async def mark(self, answer: str) -> str:
+        """In the terms of `expected`."""
+        return answer
+
+
+class Choosing(Contest):
+    def __init__(self, run: Run, name: str, case: Choice) -> None:
+        self.trial, self._files = Trial(run, name, {}), case.files
+        self.expected = next(each for each in case.options if folded(each) == folded(case.answer))
+        self._brief = DebateBrief(
+            request=case.question, options=case.options, constraints=case.constraints, topic=case.topic
+        )
+
+    async def prepare(self, doing: str) -> Turn[Pick]:
+        await self.trial.lay_out(self._files, self._files, doing)
+        turns = Turns.about(as_asked(self._brief, []), await self.trial.ground(self._brief.query), self.trial)
+        shape = Shape.of(Pick).where("choice", enum=self._brief.options)
+        return Turn("", "voter", turns.briefing, Prompt(f"{_PROMPTS}/choose.md"), shape)
+
+    async def by_protocol(self, run: Run) -> str | None:
+        decision = await debate(run, self._brief)
+        return "a hybrid" if decision.hybrid else decision.decision
+
+    async def read(self, step: str, reply: Pick) -> str:
+        return reply.choice
+
+
+class Reviewing(Contest):
+    def __init__(self, run: Run, name: str, case: Change, unsandboxed: bool) -> None:
+        self.trial, self._files, self._unsandboxed = Trial(run, name, {}), (case.before, case.after), unsandboxed
+        self.expected = BUG if case.has_bug else NO_BUG
+
+    async def prepare(self, doing: str) -> Turn[Diagnosis]:
+        await self.trial.lay_out(*self._files, doing)
+        commit = (await self.trial.pin()).commit or ""
+
+        def changed(shop: Workshop) -> reviews.Change:
+            before, after = map(shop.repository.tree_of, ("HEAD", commit))
+            files = compare(shop.repository, before, after)
+            return reviews.Change(files=files, before=before, after=after, commit=commit)
+
+        change = await self.trial.in_workshop("change", None, reviews.Change, changed)
+        self._brief = reviews.ReviewBrief(request="Review", change=change, unsandboxed=self._unsandboxed, is_phase=True)
+        briefing = await briefing_on(self.trial, "shown", self._brief, change.files)
+        return Turn("", "voter", briefing, Prompt(f"{_PROMPTS}/diagnose.md"), Shape.of(Diagnosis))
+
+    async def by_protocol(self, run: Run) -> str | None:
+        gate = (await review(run, self._brief)).model_copy(update={"fail_on": "moderate"})
+        return BUG if gate.blockers else None if gate._status() == "inconclusive" else NO_BUG
+
+    async def read(self, step: str, reply: Diagnosis) -> str:
+        return reply.verdict
+
+
+class Repairing(Contest):
+    expected = PASSES
+
+    def __init__(self, run: Run, name: str, case: Repair, unsandboxed: bool) -> None:
+        checks = {"check": CheckSettings(command=case.check, timeout=case.timeout)} if case.check else {}
+        self.trial, self._case = Trial(run, name, checks), case
+        self._brief = TeamBrief(request=case.task, unsandboxed=unsandboxed)
+
+    async def prepare(self, doing: str) -> Turn[Submission]:
+        await self.trial.lay_out(self._case.files, self._case.files, doing)
+        commit = (await self.trial.pin()).commit or ""
+        self._terms = Terms(start=commit, checks=self.trial.settings.checks, unsandboxed=self._brief.unsandboxed)
+        self._start = await self._tree_of(commit)
+        code, output = await self._run("held-back", self._start, self._case.test, self._case.held_back)
+        if code in (0, 126, 127):
+            raise Unusable(f"its test cannot run ({output})" if code else "its test passes before any repair")
+        request = Prompt("protocols/team/prompts/request.md", request=self._case.task, constraints=[], inherited=None)
+        briefing = Briefing(request, await self.trial.ground(self._brief.query))
+        shape = Shape.of(Submission).verbatim("edits.old", "edits.new", "code").without("answers")
+        full = shape.without("path", "code").where("edits.action", enum=["replace", "write", "delete"])
+        paths = [each for each in self._case.files if not is_about_tests(each)] or list(self._case.files)
+        small = shape.without("summary", "edits").where("path", enum=paths)
+        return Turn("", "voter", briefing, Prompt(f"{_PROMPTS}/repair.md"), full, small_shape=small)
+
+    async def by_protocol(self, run: Run) -> str | None:
+        """Only what `rebut apply` would take."""
+        delivered = await team(run, self._brief)
+        return await self._tree_of(delivered.commit) if delivered.stamp and delivered.commit else None
+
+    async def read(self, step: str, reply: Submission) -> str | None:
+        edits = reply.edits + [Edit(path=reply.path, new=reply.code)] * bool(reply.code)
+        tree = await self.trial.in_workshop(
+            f"edited/{step}", edits, str, lambda shop: apply_edits(shop.veil, self._start, edits).tree
+        )
+        return None if tree == self._start else tree
+
+    async def elect(self, votes: list[str | None]) -> str | None:
+        """The team may run the visible check, so the vote may too."""
+        check, trees = self._case.check, list(dict.fromkeys(filter(None, votes)))
+        passing = [tree for tree in trees if check and (await self._run("check", tree, check, {}))[0] == 0]
+        return majority([each for each in votes if each in passing] or votes)
+
+    async def mark(self, answer: str) -> str:
+        code, _ = await self._run("held-back", answer, self._case.test, self._case.held_back)
+        return PASSES if code == 0 else FAILS
+
+    async def _tree_of(self, commit: str) -> str:
+        return await self.trial.in_workshop("tree", commit, str, lambda shop: shop.repository.tree_of(commit))
+
+    async def _run(self, name: str, tree: str, command: str, added: dict[str, str]) -> tuple[int | None, str]:
+        def with_added(shop: Workshop) -> str:
+            items = {path: shop.repository.store(text.encode()) for path, text in added.items()}
+            return shop.repository.changed(tree, items)
+
+        async def attempt(shop: Workshop) -> tuple[int | None, str]:
+            check = CheckSettings(command=command, timeout=self._case.timeout)
+            done = await shop.check(self._terms, await asyncio.to_thread(with_added, shop), check)
+            return done.code, one_line(done.output[-200:]) * (done.code in (126, 127))
+
+        return await self.trial.running(name, tree, tuple[int | None, str], "Running a case's test", attempt)
+
+
+def contest_for(run: Run, name: str, case: Case, *, unsandboxed: bool) -> Contest:
+    if isinstance(case, Choice):
+        return Choosing(run, name, case)
+    return (
+        Reviewing(run, name, case, unsandboxed) if isinstance(case, Change) else Repairing(run, name, case, unsandboxed)
+    )
