@@ -7,7 +7,7 @@ NODE_TOOLS := @fission-ai/openspec@1.13.2 @microsoft/jest-sarif@1.0.0-beta.0 ski
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
   @github/copilot@1.0.102 opencode-ai@1.19.5 @modelcontextprotocol/inspector@2.12.0
 
-.PHONY: sweeps campaign demo fleet test quick lint format bench install-check test-model test-tools test-agents pins
+.PHONY: rivals fuzz sweeps campaign demo fleet test quick lint format bench install-check test-model test-tools test-agents pins
 
 demo: $(READY)
 	$(BIN)/rebut -C examples/jotter debate "Where should Jotter store its notes?" \
@@ -28,6 +28,9 @@ sweeps: $(READY)
 campaign: $(READY)
 	CAMPAIGN_SEEDS=0-999 $(BIN)/python -m pytest -q -n 2 tests/test_fault_campaign.py
 
+fuzz: $(READY)
+	FUZZ_EXAMPLES=5000 $(BIN)/python -m pytest -q -n 2 tests/test_fuzz.py
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -39,11 +42,16 @@ format: $(READY)
 	$(BIN)/ruff check --fix .
 
 bench: $(READY)
-	$(BIN)/python benchmarks/debate.py
-	$(BIN)/python benchmarks/search.py
-	$(BIN)/python benchmarks/hosts.py
-	$(BIN)/python benchmarks/scale.py
-	$(BIN)/python benchmarks/throughput.py
+	@status=0; for name in debate caching search hosts scale load throughput; do \
+	  $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
+
+rivals: $(READY) $(foreach name,langgraph autogen crewai,.tools/rivals/$(name)/.ready)
+	$(BIN)/python benchmarks/frameworks.py
+
+.tools/rivals/%/.ready: benchmarks/rivals/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet -r $<
+	@touch $@
 
 # PostgreSQL and Temporal on loopback, until Ctrl-C.
 fleet: $(READY)

@@ -6,7 +6,6 @@ Run it with `make bench`. It exits 1 if a target is missed.
 import json
 import os
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -15,18 +14,10 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
-
-CHECKOUT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(CHECKOUT / "tests"))
-
-from servers import Call, ModelServer, by_schema  # noqa: E402
+from measuring import Call, jotter, model_server, report, token_counter
 
 LATENCY = 4.0
 REPEATS = 3
-# Its vocabulary is smaller than the providers', so it counts more tokens than they would.
-TOKENIZER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MODEL_LIBRARIES = {"pydantic_ai", "openai", "anthropic", "google", "xllamacpp", "huggingface_hub", "genai_prices"}
 DEBATE = ["debate", "Where should Jotter store its notes?", "--option", "SQLite", "--option", "PostgreSQL"]
 
@@ -46,26 +37,23 @@ def rebut(project: Path, *arguments: str, python: tuple[str, ...] = ()) -> tuple
 
 def debate(project: Path) -> tuple[float, float, list[Call]]:
     """Wall time, the time until the first request arrived, and the requests."""
-    with ModelServer() as server:
-        server.answer = lambda call: time.sleep(LATENCY) or by_schema(call)
+    with model_server(LATENCY) as server:
         began = time.monotonic()
         wall, _ = rebut(project, *DEBATE, "--topic", "performance", "--model", server.seat)
     return wall, server.calls[0].at - began, server.calls
 
 
-def own_tokens(call: Call, tokenizer: Tokenizer) -> int:
+def own_text(call: Call) -> str:
     """Everything but what stands in a fence: the project, the question and other agents' words."""
     prompt = "\n".join(message["content"] for message in call.body["messages"])
     instructions = re.sub(r"^(`{3,}).*?\n\1$", "", prompt, flags=re.DOTALL | re.MULTILINE)
     schemas = [call.schema, *(tool["function"] for tool in call.body.get("tools", []))]
-    return len(tokenizer.compile().encode(instructions + json.dumps(schemas, separators=(",", ":"))).ids)
+    return instructions + json.dumps(schemas, separators=(",", ":"))
 
 
 def main() -> int:
-    tokenizer = Tokenizer.from_file(hf_hub_download(TOKENIZER, "tokenizer.json"))
     with tempfile.TemporaryDirectory() as scratch:
-        project = Path(scratch, "jotter")
-        shutil.copytree(CHECKOUT / "examples" / "jotter", project, ignore=shutil.ignore_patterns(".rebut"))
+        project = jotter(Path(scratch, "jotter"), in_git=False)
         debate(project)
         runs = [debate(project) for _ in range(REPEATS)]
         listings = {name: rebut(project, name, python=("-X", "importtime"))[1] for name in ("--help", "runs")}
@@ -74,7 +62,7 @@ def main() -> int:
     waves = 1 + sum(later.at - earlier.at > LATENCY / 2 for earlier, later in pairwise(calls))
     wall, start_up = (statistics.median(run[part] for run in runs) for part in (0, 1))
     over = statistics.median(run[0] / (waves * LATENCY + run[1]) - 1 for run in runs)
-    tokens = [own_tokens(call, tokenizer) for call in calls]
+    tokens = list(map(token_counter(), map(own_text, calls)))
     loaded = MODEL_LIBRARIES & set(re.findall(r"\| +(\w+)", "".join(listings.values())))
     quick = " and ".join(f"{name} ({taken:.2f} s)" for name, taken in seconds.items())
     rows = [
@@ -90,9 +78,7 @@ def main() -> int:
             f"model libraries loaded by {quick}: {sorted(loaded) or 'none'}",
         ),
     ]
-    for met, text in rows:
-        print("met   " if met else "MISSED", text)
-    return int(not all(met for met, _ in rows))
+    return report(rows)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,7 @@ import tempfile
 from base64 import b64encode
 from pathlib import Path
 
-from debate import CHECKOUT, TOKENIZER
-from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from measuring import CHECKOUT, report, token_counter
 
 from rebut.install.hosts import HOSTS
 from rebut.install.skills import skills_for
@@ -41,24 +39,22 @@ def long_texts() -> dict[str, str]:
 
 
 def main() -> int:
-    tokenizer = Tokenizer.from_file(hf_hub_download(TOKENIZER, "tokenizer.json")).compile()
+    tokens = token_counter()
     files, size = map(max, zip(*map(installed, HOSTS), strict=True))
     tools = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tool_list()]
-    listed = len(tokenizer.encode(json.dumps(tools, separators=(",", ":"))).ids)
-    pages = {name: len(tokenizer.encode(page_of(text, 1)).ids) for name, text in long_texts().items()}
+    listed = tokens(json.dumps(tools, separators=(",", ":")))
+    pages = {name: tokens(page_of(text, 1)) for name, text in long_texts().items()}
     skills = {path.parent.name: text.decode() for path, text in skills_for(HOSTS["claude"], None).items()}
     # A host has every skill's description in its context, and loads the body of the one that it uses.
     loaded = [skills["rebut"], *(text.split("---")[1] for name, text in skills.items() if name != "rebut")]
-    to_start = listed + len(tokenizer.encode("".join(loaded)).ids)
+    to_start = listed + tokens("".join(loaded))
     rows = [
         (to_start <= 2500, f"skill text and tool list to start /cook:team: {to_start} tokens (2,500)"),
         (files < 40 and size < 200_000, f"the largest install: {files} files, {size / 1000:.1f} KB (40, 200 KB)"),
         (len(tools) <= 6 and listed <= 1500, f"the tool list: {len(tools)} tools, {listed} tokens (6, 1,500)"),
         (max(pages.values()) <= 10_000, f"tokens in a full page: {pages} (10,000)"),
     ]
-    for met, text in rows:
-        print("met   " if met else "MISSED", text)
-    return int(not all(met for met, _ in rows))
+    return report(rows)
 
 
 if __name__ == "__main__":

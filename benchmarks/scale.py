@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import httpx2
+from measuring import report
 
 from rebut.core.events import RunStarted, RunStopped
 from rebut.core.results import Usage
@@ -81,9 +82,7 @@ async def main(scratch: Path) -> int:
             f"the list page: {short * 1000:.1f} ms for 100 runs, {long * 1000:.1f} ms for 10,000 (2 times)",
         ),
     ]
-    for met, text in rows:
-        print("met   " if met else "MISSED", text)
-    return int(not all(met for met, _ in rows))
+    return report(rows)
 
 
 if __name__ == "__main__":

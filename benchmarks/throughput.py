@@ -43,7 +43,7 @@ async def runs_a_minute(workers: int, seat: str, root: Path, origin: Path) -> fl
     try:
         for each in started:
             each.stderr.readline()
-        # Not timed: each worker loads its model library.
+        # Not timed: each worker warms up.
         await debates(workers * CONCURRENCY)
         began = time.monotonic()
         await debates(RUNS)

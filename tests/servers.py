@@ -37,6 +37,11 @@ class Call:
         return found
 
     @property
+    def schema_in_prompt(self):
+        last = self.body["messages"][-1]["content"]
+        return json.loads((last if isinstance(last, str) else last[-1]["text"]).rpartition("JSON Schema:\n")[2])
+
+    @property
     def text(self):
         return json.dumps(self.body, ensure_ascii=False)
 
@@ -65,7 +70,7 @@ def by_schema(call):
 
 
 class LoopbackServer(ThreadingHTTPServer):
-    request_queue_size = 256
+    request_queue_size = 1024
 
     def __init__(self, handler):
         super().__init__(("127.0.0.1", 0), handler)

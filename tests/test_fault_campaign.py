@@ -71,7 +71,7 @@ def unreliable(sound, dice, silenced, heard):
         whole = await sound.reply(request)
         if dice.random() > rate and not fnmatchcase(request.step, silenced):
             heard.append(request.step)
-            return whole
+            return whole.model_copy(update={"input_tokens": len(request.prompt) // 3, "output_tokens": 4000})
         match dice.choice(["rate limit", "stall", "cut", "dropped", "refused", "nonsense", "nonsense"]):
             case "rate limit":
                 return rebut.SeatError("Slow down.", fault="transient", retry_after=0)
@@ -94,7 +94,8 @@ async def test_a_run_on_a_bad_day(sandbox, till, seed):
     sound, start, needed, agreed = list(PROTOCOLS.values())[seed % len(PROTOCOLS)]
     seat = unreliable(sound(), dice, dice.choice([*needed, "", "", ""]), heard)
     cap = dice.choice([3, 10, 200, 200, 200])
-    going = start(dice, models=seat, max_calls=cap, timeout=0.2, yes=dice.random() < 0.5)
+    tokens = dice.choice([30_000, *[10**7] * 4])
+    going = start(dice, models=seat, max_calls=cap, max_tokens=tokens, timeout=0.2, yes=dice.random() < 0.5)
 
     for _ in range(60):
         await interrupted_after(dice.randint(1, 60), going)
@@ -110,7 +111,7 @@ async def test_a_run_on_a_bad_day(sandbox, till, seed):
     calls = {each.number: each for each in recorded if each.type == "call_started"}
     usable = [calls[each.number] for each in recorded if each.type == "call_replied" and each.value is not None]
     assert max(Counter((each.step, each.inputs) for each in usable).values(), default=1) == 1
-    assert len(seat.requests) <= len(calls) <= cap
+    assert len(seat.requests) <= len(calls) <= cap and result.usage.input_tokens + result.usage.output_tokens <= tokens
     if result.outcome and agreed(result):
         assert all(any(fnmatchcase(step, pattern) for step in heard) for pattern in needed), heard
     assert (await rebut.verify("last")).ok

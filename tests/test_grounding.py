@@ -11,7 +11,7 @@ from rebut.core.text import estimate_tokens
 from rebut.workspace import texts
 from rebut.workspace.evidence import check_quote
 from rebut.workspace.snapshot import Snapshots
-from rebut.workspace.sources import gather_sources
+from rebut.workspace.sources import Sources, gather_sources
 from rebut.workspace.tools import use_tool
 from scripts import asked, case, debate, panel
 
@@ -312,3 +312,14 @@ def test_the_enclosing_repositorys_rebutignore_holds(project):
 
     with snapshot_of(project / "shop") as snapshot:
         assert set(snapshot.files) == {"cache.py"}
+
+
+def test_a_snapshot_is_shared_only_with_runs_that_were_waiting_when_it_began(project):
+    with closing(Snapshots(project)) as snapshots:
+        first, second = (snapshots.pinning(Sources(), f"refs/rebut/{name}") for name in "ab")
+        taken = first()
+        write(project, {"new.py": "LATER = 1\n"})
+        later = snapshots.pinning(Sources(), "refs/rebut/c")
+
+        assert second() is taken and git(project, "rev-parse", "refs/rebut/b").strip() == taken.commit
+        assert "new.py" in snapshots.open(later()).files

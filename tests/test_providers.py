@@ -8,7 +8,7 @@ from servers import Failure, Says, by_schema
 
 import rebut
 from rebut.seats.providers import keys_found
-from scripts import debate
+from scripts import debate, fill
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -21,6 +21,7 @@ SEATS = {
     "openrouter:openai/gpt-5.5": "chat",
 }
 every_provider = pytest.mark.parametrize("seat", SEATS)
+every_client = pytest.mark.parametrize("seat", [*SEATS, "compat"], indirect=True)
 
 STRUCTURE = {"type", "properties", "required", "additionalProperties", "items", "enum", "description", "$ref", "$defs"}
 BOUNDS = {"minimum", "maximum", "minItems", "maxItems"}
@@ -40,6 +41,11 @@ def addresses(server, monkeypatch):
     for name, path in {"OPENAI": "/v1", "ANTHROPIC": "", "GOOGLE_GEMINI": "", "OPENROUTER": "/v1"}.items():
         monkeypatch.setenv(f"{name}_BASE_URL", server.url + path)
     monkeypatch.setenv("OLLAMA_HOST", server.url.removeprefix("http://"))
+
+
+@pytest.fixture
+def seat(request, server):
+    return server.seat if request.param == "compat" else request.param
 
 
 def nodes(schema):
@@ -78,7 +84,7 @@ async def test_a_whole_debate_with_schemas_that_the_provider_accepts(server, sea
                 assert set(node["required"]) == set(node["properties"]) != set()
 
 
-@every_provider
+@every_client
 async def test_a_seat_reads_the_project_with_tools(server, seat):
     def reads_first(call):
         is_dev = "You are the Dev seat" in call.text
@@ -112,7 +118,7 @@ async def test_a_hopeless_error_names_seat_cause_and_remedy_and_is_not_retried(
     assert not any(KEY.encode() in path.read_bytes() for path in (folder / ".rebut").glob("journal.db*"))
 
 
-@every_provider
+@every_client
 @pytest.mark.parametrize("trouble", [Failure(429, headers={"Retry-After": "0"}), Failure(500), Failure(529), b'{"cut'])
 async def test_transient_errors_are_retried_by_the_engine_alone(server, seat, trouble):
     server.answer = lambda call: trouble if "You are the Dev seat" in call.text else by_schema(call)
@@ -123,14 +129,14 @@ async def test_transient_errors_are_retried_by_the_engine_alone(server, seat, tr
     assert (result.status, [absence.role for absence in result.outcome.absent]) == ("completed", ["dev"])
 
 
-@every_provider
+@every_client
 async def test_retry_after_reaches_the_engine(server, seat):
     server.answer = lambda call: Failure(429, "Slow down", {"Retry-After": "7200"})
 
     assert "The limit resets at" in (await debate(seat)).headline
 
 
-@every_provider
+@every_client
 async def test_a_reply_cut_off_at_the_limit_is_an_absence(server, seat):
     server.answer = lambda call: Says(json.dumps(by_schema(call)), cut_off="You are the Dev seat" in call.text)
 
@@ -159,11 +165,23 @@ async def test_each_seat_that_init_suggests_works_and_has_a_price(variable):
     assert (result.status, result.usage.calls) == ("completed", 7)
 
 
-async def test_anthropic_is_told_where_the_shared_prompt_ends(server):
+async def test_anthropic_is_asked_to_cache_only_what_a_later_call_could_read(server):
     await debate("anthropic:claude-sonnet-4-6")
 
+    assert ["cache_control" in call.text for call in server.calls] == [True] * 3 + [False] * 4
+
+
+async def test_with_caching_on_every_call_starts_alike_and_the_first_goes_alone(folder, server):
+    write(folder, {"rebut.toml": '[seats."anthropic:claude-sonnet-4-6"]\ncache = true'})
+    server.answer, seen = lambda call: fill(call.schema_in_prompt), []
+
+    result = await debate("anthropic:claude-sonnet-4-6", options=["A", "B"], on_progress=seen.append)
+
     starts = [call.body["messages"][0]["content"][0] for call in server.calls]
+    assert result.status == "completed" and not any(call.schema for call in server.calls)
     assert all("cache_control" in start and start == starts[0] for start in starts)
+    for wave in ("argue/", "score/"):
+        assert [each.what for each in seen if each.step.startswith(wave)][:2] == ["speaking", "spoke"]
 
 
 async def test_ollama_needs_no_key_and_gets_prompts_for_its_small_window(folder, server):
@@ -206,8 +224,7 @@ async def test_a_refused_parameter_is_left_out(server, parameter, message):
         if parameter in call.body:
             return Failure(400, message)
         if not call.schema:
-            in_prompt = json.loads(call.body["messages"][-1]["content"].rpartition("JSON Schema:\n")[2])
-            call.body["response_format"] = {"json_schema": {"schema": in_prompt}}
+            call.body["response_format"] = {"json_schema": {"schema": call.schema_in_prompt}}
         return by_schema(call)
 
     server.answer = picky
@@ -217,6 +234,44 @@ async def test_a_refused_parameter_is_left_out(server, parameter, message):
     assert (result.status, result.usage.calls, result.outcome.absent) == ("completed", 7, [])
     assert len(server.calls) <= 13
     assert {"max_tokens", "max_completion_tokens"} & server.calls[-1].body.keys()
+
+
+def completion(message, **more):
+    return json.dumps({"choices": [{"message": message}]} | more).encode()
+
+
+async def test_compat_reads_what_loose_servers_send_and_hands_their_reasoning_back(server):
+    call = {"function": {"name": "read_file", "arguments": {"path": "shop/mail.py"}}, "extra_content": {"signed": 1}}
+
+    def loosely(asked):
+        if "You are the Dev seat" in asked.text and "smtp.deliver" not in asked.text:
+            return completion({"reasoning_content": "Look first.", "tool_calls": [call]})
+        parts = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": json.dumps(by_schema(asked))}]
+        return completion({"content": parts}, usage=None)
+
+    server.answer = loosely
+
+    result = await debate(server.seat)
+
+    assert (result.status, result.outcome.absent) == ("completed", []) and "are estimated" in str(result.warnings)
+    ((*_, said, used),) = [each.body["messages"] for each in server.calls if "2|    smtp.deliver" in each.text]
+    assert said["reasoning_content"] == "Look first." and said["tool_calls"][0]["extra_content"] == {"signed": 1}
+    assert used["tool_call_id"] == said["tool_calls"][0]["id"] != ""
+
+
+@pytest.mark.parametrize(
+    ("sent", "said"),
+    [
+        (json.dumps({"error": {"message": "Top up", "code": 402}}).encode(), "no credit"),
+        (b"<html>Sign in to the Wi-Fi</html>", "not a whole chat completion"),
+        (completion({"content": None, "refusal": "No."}), "refused to reply"),
+        (Failure(429, headers={"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), "The limit resets at"),
+    ],
+)
+async def test_compat_names_a_failure_however_it_is_sent(server, sent, said):
+    server.answer = lambda call: sent
+
+    assert said in (await debate(server.seat)).headline
 
 
 async def test_a_server_that_is_down_is_named(server):

@@ -86,6 +86,8 @@ class SeatOptions(Section):
     tools: bool | None = None
     small: bool | None = None
     concurrency: Count | None = None
+    cache: bool | None = None
+    """Gives up speed and an enforced schema so that the provider can serve the project from its cache."""
     api_key_env: str | None = None
     command: Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)] | None = None
     """What starts an `acp:` agent or, for a `cli:` seat, stands for its program."""

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from weakref import WeakKeyDictionary
 
 from rebut.core.errors import InputError, SeatError
-from rebut.core.seat import Report, Seat
+from rebut.core.seat import Report, Request, Seat
 from rebut.core.settings import Settings
 from rebut.seats.registry import build_seat
 
@@ -22,6 +23,7 @@ class Bench:
         self._seats = {seat.name: seat for seat in given}
         self._opened: dict[str, bool] = {}
         self._opening: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._cached: dict[tuple[str, str, bool], asyncio.Event] = {}
 
     def __getitem__(self, name: str) -> Seat:
         if name not in self._seats:
@@ -54,6 +56,20 @@ class Bench:
         most = seat.traits.concurrency or self.settings.limits.concurrency
         limiters = _LIMITERS.setdefault(asyncio.get_running_loop(), {})
         return limiters.setdefault((seat.provider, most), asyncio.Semaphore(most))
+
+    @asynccontextmanager
+    async def first_alone(self, seat: Seat, request: Request) -> AsyncIterator[None]:
+        """A provider's cache holds a prompt's start only once a call with it has been answered."""
+        start = (seat.name, request.messages[0].text, bool(request.tools))
+        if earlier := self._cached.get(start):
+            await earlier.wait()
+        elif self.settings.options_for(seat.name).cache:
+            self._cached[start] = asyncio.Event()
+        try:
+            yield
+        finally:
+            if start in self._cached:
+                self._cached[start].set()
 
     async def close(self) -> None:
         opened, self._opened = self._opened, {}

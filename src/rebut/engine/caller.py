@@ -52,7 +52,7 @@ class Caller:
         if cost is None and self.limits.max_cost is not None:
             raise SeatError("Its price is not known, so --max-cost could not be kept.", "Seat another model.")
         tokens = input_tokens + request.max_output_tokens
-        async with self.bench.limiter(seat), self._budget.reserve(tokens, cost):
+        async with self.bench.first_alone(seat, request), self.bench.limiter(seat), self._budget.reserve(tokens, cost):
             if seat.name in self.bench.out_of_order:
                 raise self.bench.out_of_order[seat.name]
             if bounded and (seconds := min(seconds, self.time_left())) <= 0:

@@ -22,6 +22,9 @@ from rebut.journal.store import AlreadyOwned, Journal, Letter
 from rebut.workspace.worktree import clear_away
 
 _INBOX_POLL_SECONDS = 0.25
+# Shared among the runs in this process, or with hundreds of them polling would be most of its work.
+_MOST_POLLS_A_SECOND = 80
+_WATCHED: set[Log] = set()
 
 
 class Cancelled(Exception):
@@ -197,13 +200,19 @@ def new_run_id() -> str:
 async def _watching(log: Log, work: Callable[[], Awaitable[Outcome]]) -> Outcome:
     """Runs `work` until it ends or a cancellation arrives. Answers wait for the next replay."""
     task = asyncio.ensure_future(work())
+    _WATCHED.add(log)
     try:
-        while not (await asyncio.wait([task], timeout=_INBOX_POLL_SECONDS))[0]:
+        while not (await asyncio.wait([task], timeout=_poll_seconds()))[0]:
             await _drain(log, answers=False)
         return task.result()
     finally:
+        _WATCHED.discard(log)
         if task.cancel():
             await asyncio.gather(task, return_exceptions=True)
+
+
+def _poll_seconds() -> float:
+    return max(_INBOX_POLL_SECONDS, len(_WATCHED) / _MOST_POLLS_A_SECOND)
 
 
 async def _drain(log: Log, *, answers: bool = True) -> None:

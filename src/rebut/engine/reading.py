@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
@@ -223,5 +224,6 @@ def _unquoted(value: Any) -> Any:
     return value
 
 
+@lru_cache(maxsize=2048)
 def _bare(name: str) -> str:
     return re.sub(r"""[\s_*`"'.-]""", "", folded(name))

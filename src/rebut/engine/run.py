@@ -167,7 +167,9 @@ class Run:
         return [choice.text for choice in map(Recovery.model_validate, answers) if choice.option == "D"]
 
     async def pin(self) -> Pin:
-        take = partial(asyncio.to_thread, self._snapshots.pin, self._sources, f"refs/rebut/{self.id}")
+        def take() -> Awaitable[Pin]:
+            return asyncio.to_thread(self._snapshots.pinning(self._sources, f"refs/rebut/{self.id}"))
+
         pinned = await self._log.step(f"{self._pin_scope}snapshot", None, Pin, take)
         if pinned.skipped:
             await self.warn(f"Not read: {'; '.join(pinned.skipped)}.")

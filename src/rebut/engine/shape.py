@@ -1,8 +1,8 @@
 """The JSON Schema of a reply, derived from its class and narrowed for one turn."""
 
-import copy
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, cached_property, partial, reduce
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
@@ -35,21 +35,18 @@ class Shape(Generic[ReplyT]):
         return Shape(reply, _inlined(reply))
 
     def where(self, path: str, **keywords: Any) -> "Shape[ReplyT]":
-        schema = copy.deepcopy(self.lenient)
-        _at(schema, path).update(keywords)
-        return Shape(self.reply, schema)
+        return Shape(self.reply, _changed(self.lenient, path, lambda field: field | keywords))
 
     def keyed(self, path: str, keys: list[str]) -> "Shape[ReplyT]":
         """Gives a dictionary exactly these keys."""
         value = _at(self.lenient, path)["additionalProperties"]
-        return self.where(path, properties={key: copy.deepcopy(value) for key in keys}, additionalProperties=False)
+        return self.where(path, properties=dict.fromkeys(keys, value), additionalProperties=False)
 
     def without(self, *paths: str) -> "Shape[ReplyT]":
         """Fields that this turn does not ask for. Each must have a default."""
-        schema = copy.deepcopy(self.lenient)
-        for path in paths:
-            parent, _, name = path.rpartition(".")
-            _fields(_at(schema, parent)).pop(name, None)
+        schema = self.lenient
+        for parent, _, name in (path.rpartition(".") for path in paths):
+            schema = _changed(schema, parent, partial(_dropping, name))
         return Shape(self.reply, schema)
 
     def excusing(self, *names: str, when: str, is_in: list[str]) -> "Shape[ReplyT]":
@@ -66,13 +63,14 @@ class Shape(Generic[ReplyT]):
 
     def brief(self, most: int = 1) -> "Shape[ReplyT]":
         """With short lists, for a small model."""
-        schema = copy.deepcopy(self.lenient)
-        for field in schema["properties"].values():
-            if field["type"] == "array":
-                field["maxItems"] = max(field.get("minItems", 0), min(most, field.get("maxItems", most)))
-        return Shape(self.reply, schema)
+        shortened = {
+            name: field | {"maxItems": max(field.get("minItems", 0), min(most, field.get("maxItems", most)))}
+            for name, field in self.lenient["properties"].items()
+            if field["type"] == "array"
+        }
+        return Shape(self.reply, _with_fields(self.lenient, self.lenient["properties"] | shortened))
 
-    @property
+    @cached_property
     def schema(self) -> JsonSchema:
         """Strict, as providers want it: every field is required and no other is allowed."""
         shared: dict[str, JsonSchema] = {}
@@ -84,6 +82,23 @@ def _fields(schema: JsonSchema) -> dict[str, JsonSchema]:
     holder = schema.get("items") or schema.get("additionalProperties") or schema
     fields: dict[str, JsonSchema] = holder["properties"]
     return fields
+
+
+def _with_fields(schema: JsonSchema, fields: dict[str, JsonSchema]) -> JsonSchema:
+    holder = next((key for key in ("items", "additionalProperties") if schema.get(key)), None)
+    return schema | ({holder: schema[holder] | {"properties": fields}} if holder else {"properties": fields})
+
+
+def _dropping(name: str, schema: JsonSchema) -> JsonSchema:
+    return _with_fields(schema, {key: field for key, field in _fields(schema).items() if key != name})
+
+
+def _changed(schema: JsonSchema, path: str, change: Callable[[JsonSchema], JsonSchema]) -> JsonSchema:
+    """Shapes share the parts that they have in common, so none is ever changed in place."""
+    if not path:
+        return change(schema)
+    name, _, rest = path.partition(".")
+    return _with_fields(schema, _fields(schema) | {name: _changed(_fields(schema)[name], rest, change)})
 
 
 def _at(schema: JsonSchema, path: str) -> JsonSchema:

@@ -1,9 +1,10 @@
 """One agent's turn, and the prompt that it becomes for a given seat."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar, TypeVarTuple, cast
 
 from rebut.core.records import fingerprint
 from rebut.core.seat import Traits
@@ -12,6 +13,9 @@ from rebut.engine.desk import Desk
 from rebut.engine.shape import ReplyT, Shape
 from rebut.render.templates import render
 from rebut.workspace.material import Fitted, Material, fit
+
+T = TypeVar("T")
+Keys = TypeVarTuple("Keys")
 
 SMALL_MATERIAL_TOKENS = 700
 # Held back for the turn's own task, so that every turn of a run is shown the same material and can share a cache.
@@ -48,10 +52,17 @@ class Briefing:
 
     prompt: Prompt
     material: Material = field(default_factory=Material)
+    _texts: dict[tuple[object, ...], Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def inputs(self) -> str:
         return fingerprint([self.prompt.inputs, self.material])
+
+    def once(self, make: Callable[["Briefing", *Keys], T], *keys: *Keys) -> T:
+        """Every turn of the stage would otherwise fit and render the same text."""
+        if (make, *keys) not in self._texts:
+            self._texts[make, *keys] = make(self, *keys)
+        return cast(T, self._texts[make, *keys])
 
 
 @dataclass(frozen=True)
@@ -118,8 +129,7 @@ def compose(
 ) -> Composed:
     """`shrunk` counts the times that the seat has found the prompt too long."""
     material = turn.briefing.material
-    system = render("engine/prompts/system.md", small=traits.small, language=language)
-    briefing = turn.briefing.prompt.render(small=traits.small)
+    system, briefing = turn.briefing.once(_opening, traits.small, language)
     tools = traits.tools and (bool(turn.desk) or (turn.explores and material.file_count > 0 and not shrunk))
     schema = turn.shape_for(traits).schema
     edits = tools and (traits.edits or not traits.files)
@@ -129,12 +139,21 @@ def compose(
     if note:
         task += "\n\n" + render("engine/prompts/supplied.md", note=note)
     own = estimate_tokens(task + json.dumps(schema))
-    remembered = render("engine/prompts/memory.md", memory=material.memory, small=traits.small)
-    briefing = f"{remembered}\n\n{briefing}".strip()
     fixed = estimate_tokens(system + briefing + material.outline * (not traits.small)) + reply_room(traits) + 300
     room = max(0, traits.window - fixed - max(own, min(_TASK_TOKENS, traits.window // 4)))
+    fitted, project = turn.briefing.once(_project, traits, room, passage_tokens, shrunk)
+    return Composed(system, f"{project}\n\n{briefing}".strip(), task, fitted, tools)
+
+
+def _opening(briefing: Briefing, small: bool, language: str) -> tuple[str, str]:
+    system = render("engine/prompts/system.md", small=small, language=language)
+    remembered = render("engine/prompts/memory.md", memory=briefing.material.memory, small=small)
+    return system, f"{remembered}\n\n{briefing.prompt.render(small=small)}".strip()
+
+
+def _project(briefing: Briefing, traits: Traits, room: int, passage_tokens: int, shrunk: int) -> tuple[Fitted, str]:
+    material = briefing.material
     fitted = material_for(material, traits, room, passage_tokens)
     if shrunk:
         fitted = material_for(material, traits, estimate_tokens(fitted.text) // 3**shrunk, passage_tokens)
-    project = render("engine/prompts/project.md", material=material, fitted=fitted, small=traits.small)
-    return Composed(system, f"{project}\n\n{briefing}".strip(), task, fitted, tools)
+    return fitted, render("engine/prompts/project.md", material=material, fitted=fitted, small=traits.small)

@@ -1,13 +1,14 @@
-"""Seats on providers' own APIs."""
+"""Seats on providers' own APIs. The model library is imported only when one is opened."""
 
 import os
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from rebut.core.errors import InputError
-from rebut.core.seat import Traits
+from rebut.core.errors import InputError, SeatError
+from rebut.core.seat import Reply, Report, Request, Traits
 from rebut.core.settings import SeatOptions
 from rebut.seats.api import ApiSeat
 
@@ -53,6 +54,8 @@ class ProviderSeat(ApiSeat):
             example = PROVIDERS[self._kind].suggested or "MODEL"
             raise InputError(f"The seat {name!r} names no model.", f"Write it as {self._kind}:{example}.")
         super().__init__(name, options, PROVIDERS[self._kind].keys)
+        self._model: Model | None = None
+        self._connections = AsyncExitStack()
         if self._kind == "ollama":
             # Ollama drops the start of a prompt that passes its window, silently, so assume its default.
             length = os.environ.get("OLLAMA_CONTEXT_LENGTH", "")
@@ -87,7 +90,34 @@ class ProviderSeat(ApiSeat):
         host = urlsplit(os.environ.get("OPENAI_BASE_URL", "")).hostname or "api.openai.com"
         return "openai-chat" if self._kind == "openai" and not host.endswith(".openai.com") else self._kind
 
-    def connect(self) -> "Model":
+    async def open(self, report: Report) -> None:
+        from pydantic_ai.exceptions import UserError
+
+        from rebut.seats import wire
+
+        try:
+            model = self._connect()
+        except (ImportError, UserError, ValueError) as error:
+            raise SeatError(f"It could not be set up: {error}") from error
+        self._model = await self._connections.enter_async_context(model)
+        self._refused |= wire.unsupported(model)
+        if (client := getattr(model, "client", None)) is not None and hasattr(client, "is_closed"):
+            self._connections.push_async_callback(client.close)
+
+    async def close(self) -> None:
+        await self._connections.aclose()
+
+    async def send(self, request: Request, using: list[str]) -> tuple[Reply, int]:
+        from rebut.seats import wire
+
+        assert self._model is not None, "open() comes first"
+        try:
+            response = await wire.send(self._model, request, using)
+        except Exception as error:
+            raise wire.failure_of(error) from error
+        return wire.read(response), response.usage.cache_write_tokens
+
+    def _connect(self) -> "Model":
         from pydantic_ai.models import infer_model
         from pydantic_ai.providers import infer_provider_class
 

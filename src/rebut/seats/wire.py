@@ -1,8 +1,8 @@
 """Requests and replies in the model library's terms."""
 
-import json
 from typing import Any, cast
 
+from pydantic_ai import exceptions
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request
 from pydantic_ai.models import Model, ModelRequestParameters
@@ -11,16 +11,32 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from rebut.core.seat import JsonSchema, Message, Reply, Request, ToolCall
-from rebut.core.text import estimate_tokens
-
-# The engine keeps the deadline. This only has to outlast it.
-_CLIENT_TIMEOUT = 3600
+from rebut.seats.api import CLIENT_TIMEOUT
+from rebut.seats.faults import Failure, Kind
 
 # What OpenAI's strict mode and Gemini both document. The library narrows it further for Anthropic.
 _PROVIDER_KEYWORDS = frozenset(
     {"$defs", "$ref", "type", "description", "enum", "items", "minItems", "maxItems", "minimum", "maximum"}
     | {"anyOf", "properties", "additionalProperties", "required"}
 )
+_KINDS: dict[type[Exception], Kind] = {
+    exceptions.ModelNotFoundError: "not_found",
+    exceptions.ModelContextWindowExceededError: "too_long",
+    exceptions.ModelQuotaExceededError: "no_quota",
+    exceptions.ContentFilterError: "filtered",
+    exceptions.ModelConnectionError: "unreachable",
+}
+
+
+def failure_of(error: Exception) -> Failure:
+    status = getattr(error, "status_code", None)
+    # The library refuses by itself what it knows that a provider would.
+    is_unsent = isinstance(error, exceptions.UserError | exceptions.ModelRequestRejectedError) and not status
+    kind: Kind = next(
+        (kind for known, kind in _KINDS.items() if isinstance(error, known)), "unsent" if is_unsent else ""
+    )
+    body = getattr(error, "body", None) or getattr(error, "message", "") or str(error)
+    return Failure(body, status, getattr(error, "retry_after", None), kind)
 
 
 def unsupported(model: Model) -> frozenset[str]:
@@ -35,16 +51,8 @@ def unsupported(model: Model) -> frozenset[str]:
     return frozenset(feature for feature, lacking in lacks.items() if lacking)
 
 
-def features(request: Request, refused: frozenset[str]) -> list[str]:
-    """The optional parts that this request is sent with."""
-    limit = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
-    offered = ["tools"] * bool(request.tools) + ["schema", "cache", "store", limit]
-    return [feature for feature in offered if feature not in refused]
-
-
-async def send(model: Model, request: Request, refused: frozenset[str], tuning: dict[str, Any]) -> ai.ModelResponse:
-    using = features(request, refused)
-    settings: dict[str, Any] = {"max_retries": 0, "timeout": _CLIENT_TIMEOUT} | tuning
+async def send(model: Model, request: Request, using: list[str]) -> ai.ModelResponse:
+    settings: dict[str, Any] = {"max_retries": 0, "timeout": CLIENT_TIMEOUT}
     if "max_tokens" in using:
         settings["max_tokens"] = request.max_output_tokens
     if "max_completion_tokens" in using:
@@ -59,17 +67,12 @@ async def send(model: Model, request: Request, refused: frozenset[str], tuning: 
         ]
         if not request.may_use_tools:
             settings["tool_choice"] = "none"
-    messages = list(request.messages)
     if "schema" in using:
         is_restricted = model.profile.get("json_schema_transformer") is not None
         schema = _only(_PROVIDER_KEYWORDS, request.reply_schema) if is_restricted else request.reply_schema
         parameters.output_mode = "native"
         parameters.output_object = OutputObjectDefinition(schema, name="reply", strict=True)
-    else:
-        wanted = json.dumps(request.reply_schema, ensure_ascii=False, separators=(",", ":"))
-        first_reply = next((at for at, said in enumerate(messages) if said.role != "user"), len(messages))
-        messages.insert(first_reply, Message(role="user", text=f"The reply's JSON Schema:\n{wanted}"))
-    history = _conversation(request.system, messages, cache="cache" in using)
+    history = _conversation(request.system, request.messages, cache="cache" in using)
     return await model_request(
         model,
         history,
@@ -124,16 +127,11 @@ def _response(message: Message) -> ai.ModelMessage:
     return ai.ModelResponse([ai.TextPart(message.text)])
 
 
-def read(response: ai.ModelResponse, request: Request, refused: frozenset[str]) -> Reply:
+def read(response: ai.ModelResponse) -> Reply:
     text = "".join(part.content for part in response.parts if isinstance(part, ai.TextPart))
     calls = [
         ToolCall(id=call.tool_call_id, name=call.tool_name, arguments=_arguments(call)) for call in response.tool_calls
     ]
-    notices = []
-    if not response.usage.input_tokens:
-        notices.append("reports no token counts, so they are estimated.")
-    if {"max_tokens", "max_completion_tokens"} <= refused:
-        notices.append("takes no limit on a reply's length, so one reply can pass the token budget.")
     return Reply(
         text=text,
         finish="cut_off"
@@ -142,12 +140,11 @@ def read(response: ai.ModelResponse, request: Request, refused: frozenset[str]) 
         if response.finish_reason == "content_filter"
         else "complete",
         tool_calls=calls,
-        input_tokens=response.usage.input_tokens or estimate_tokens(request.prompt),
-        output_tokens=response.usage.output_tokens or estimate_tokens(text),
+        input_tokens=response.usage.input_tokens,
+        output_tokens=response.usage.output_tokens,
         cached_tokens=response.usage.cache_read_tokens,
         # Reasoning models sign their tool calls, and want the signature back.
         state=ai.ModelMessagesTypeAdapter.dump_python([response], mode="json") if calls else None,
-        notices=notices,
     )
 
 

@@ -101,8 +101,9 @@ class Capture:
                 inner.append(path.rstrip("/"))
             elif self._admits(prefix + path, _unfit(file)):
                 changed.append(path)
-        _look_again(git)
-        conflicted = {entry.partition("\t")[2] for entry in git.entries("ls-files", "--unmerged")}
+        staged = [entry.partition("\t")[::2] for entry in git.entries("ls-files", "--stage", "-v")]
+        _look_again(git, [path for about, path in staged if about[0] in "hsS"])
+        conflicted = {path for about, path in staged if not about.endswith(" 0")}
         edited = {*git.entries("ls-files", "--modified", "--deleted"), *conflicted}
         # What was typed into a tracked credential file stays out of git's objects too.
         gone = [path for path in edited if path in conflicted and self._privacy.withholds(prefix + path)]
@@ -184,9 +185,8 @@ def loose_files(root: Path, scope: list[str]) -> list[str]:
     return found
 
 
-def _look_again(git: Git) -> None:
+def _look_again(git: Git, marked: list[str]) -> None:
     """Clears, in the scratch index, the marks that tell git not to look at a file that is there."""
-    marked = [entry[2:] for entry in git.entries("ls-files", "-v") if entry[0] in "hsS"]
     present = [path for path in marked if (git.folder / path).is_file()]
     for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
         git.update_index(present, flag)

@@ -82,7 +82,7 @@ def _squeezed(text: str) -> str:
 def uncommitted(root: Path, quotes: list[Evidence]) -> list[Evidence]:
     """The quotes that a clone of the last commit would not have. Outside git, only those from beyond the project."""
     git = Git(root)
-    if not git.is_repository:
+    if not (quotes and git.is_repository):
         return [quote for quote in quotes if not (root / quote.path).is_file()]
     texts = {path: mask(git.committed(path)).split("\n") for path in {quote.path for quote in quotes}}
     return [quote for quote in quotes if not find(texts[quote.path], quote.quote)]

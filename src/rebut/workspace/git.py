@@ -91,6 +91,9 @@ class Git:
     @property
     def is_repository(self) -> bool:
         """A folder that the repository around it ignores is on its own."""
+        folder = self.folder.resolve()
+        if not any((each / ".git").exists() for each in (folder, *folder.parents)):
+            return False
         prefix = self.attempt("rev-parse", "--show-prefix")
         return prefix is not None and (not prefix or self.attempt("check-ignore", "-q", ".") is None)
 
@@ -103,6 +106,8 @@ class Git:
 
     def sizes(self, blobs: list[str]) -> dict[str, int]:
         """Leaves out those that the repository does not have."""
+        if not blobs:
+            return {}
         lines = self.output("cat-file", "--batch-check", stdin="\n".join(blobs).encode()).decode().splitlines()
         return {parts[0]: int(parts[2]) for line in lines if len(parts := line.split()) == 3}
 

@@ -4,17 +4,20 @@ import json
 import re
 import threading
 from collections import Counter
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
 from pydantic import Field
 
 from rebut.core.errors import StorageError
-from rebut.core.records import Record, digest
+from rebut.core.records import Record, digest, fingerprint
 from rebut.core.terms import terms_of
 from rebut.core.text import listed, printable
 from rebut.workspace.capture import Capture
+from rebut.workspace.git import Git
 from rebut.workspace.project import IGNORE_FILE, under
+from rebut.workspace.sharing import shared
 from rebut.workspace.sources import Sources
 from rebut.workspace.texts import Texts, blob_id
 from rebut.workspace.trees import Repository
@@ -173,6 +176,17 @@ class Snapshots:
 
     def pin(self, sources: Sources, ref: str | None = None) -> Pin:
         return pin(self._root, self._store(), sources, ref)
+
+    def pinning(self, sources: Sources, ref: str) -> Callable[[], Pin]:
+        """For a thread to call. What it pins is no older than this moment."""
+        take = shared((self._root, fingerprint(sources)), lambda: self.pin(sources))
+
+        def kept() -> Pin:
+            if (pinned := take()).commit:
+                Git(self._root).output("update-ref", ref, pinned.commit)
+            return pinned
+
+        return kept
 
     def open(self, pinned: Pin, sources: Sources | None = None) -> Snapshot:
         if pinned.tree:

@@ -89,10 +89,11 @@ def _best_by_option(choices: Mapping[str, str], totals: Mapping[str, Fraction]) 
 
 def _winners(choices: Mapping[str, str], means: Means, scale: Mapping[str, Fraction] | None = None) -> set[str]:
     totals = {
-        role: sum((value * (scale or {}).get(criterion, 1) for criterion, value in points.items()), Fraction())
+        role: sum(value * scale[name] if scale and name in scale else value for name, value in points.items())
         for role, points in means.items()
     }
-    return {choices[role] for role, total in totals.items() if total == max(totals.values())}
+    top = max(totals.values())
+    return {choices[role] for role, total in totals.items() if total == top}
 
 
 def _hangs_on_a_pass(choices: Mapping[str, str], passes: Sequence[Pass]) -> bool | None:
@@ -103,12 +104,12 @@ def _hangs_on_a_pass(choices: Mapping[str, str], passes: Sequence[Pass]) -> bool
 
 
 def _deciding_moves(choices: Mapping[str, str], means: Means, weights: Weights) -> list[str]:
+    winners = _winners(choices, means)
     return [
         f"{criterion} {move:+}"
         for criterion, weight in weights.model_dump().items()
         for move in (WEIGHT_MOVE, -WEIGHT_MOVE)
-        if weight
-        and _winners(choices, means, {criterion: Fraction(max(0, weight + move), weight)}) != _winners(choices, means)
+        if weight and _winners(choices, means, {criterion: Fraction(max(0, weight + move), weight)}) != winners
     ]
 
 

@@ -9,18 +9,14 @@ import tempfile
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rebut.core.errors import InputError, SeatError
 from rebut.core.seat import JsonSchema, Reply, Report, Request, Traits
 from rebut.core.settings import SeatOptions
 from rebut.core.text import one_line
-from rebut.seats.api import ApiSeat
-from rebut.seats.compat import chat_model
+from rebut.seats.chat import ChatSeat
 from rebut.seats.embedded.models import is_repository
-
-if TYPE_CHECKING:
-    from pydantic_ai.models import Model
 
 # A length limit cuts a small model off mid-word. Held to one sentence of whole words, it finishes its thought.
 # A stop inside a word, as in `notes.py`, does not end the sentence.
@@ -29,7 +25,9 @@ SENTENCE = rf"^[A-Z\u00c0-\uffff]({_WORD})?( {_WORD}){{4,50}}\.$"
 PHRASE = rf"^{_WORD}( {_WORD}){{0,9}}$"
 
 
-class EmbeddedSeat(ApiSeat):
+class EmbeddedSeat(ChatSeat):
+    model_name = "embedded"
+
     def __init__(self, name: str, options: SeatOptions) -> None:
         super().__init__(name, options)
         self.traits = Traits(window=4096, max_output=700, small=True, concurrency=1)
@@ -56,8 +54,9 @@ class EmbeddedSeat(ApiSeat):
     def tuning(self, request: Request) -> dict[str, Any]:
         return {"temperature": 0.8, "seed": request.sample} if request.sample else {}
 
-    def connect(self) -> "Model":
-        return chat_model("embedded", f"{self._ready['address']}/v1", self._key)
+    @property
+    def key(self) -> str:
+        return self._key
 
     async def open(self, report: Report) -> None:
         with tempfile.TemporaryFile() as log:
@@ -78,7 +77,7 @@ class EmbeddedSeat(ApiSeat):
                 if "error" in news:
                     raise SeatError(news["error"])
                 if "address" in news:
-                    self._ready = news
+                    self._ready, self.address = news, f"{news['address']}/v1"
                     return await super().open(report)
                 report(news["doing"], news["fraction"])
             log.seek(0)

@@ -1,0 +1,56 @@
+"""The manual's commands, typed as they stand, with a loopback server in every seat."""
+
+import re
+import shlex
+
+import pytest
+import typer
+from crews import FIX, TILL, commit
+from projects import git, write
+from servers import by_schema
+from test_docs import DOCS, examples
+from typer.testing import CliRunner
+
+from rebut.cli.app import app
+
+PAGES = ["../README.md", *sorted(page.name for page in DOCS.glob("*.md"))]
+# These serve until stopped, need a login or the network, or answer a failure. Their own tests run them.
+ONLY_PARSED = re.compile(r"rebut (?:view|mcp|worker|init|skills (?:find|add)|.*(?:cli:|--remote|recovery|SEAT))")
+PLAN = "# Paging\n\n## Changes\n\nAdd a limit to shop/cache.py.\n"
+PATCH = "--- a/till.py\n+++ b/till.py\n@@ -1 +1 @@\n-x = 1\n+x = 2\n"
+
+
+def commands(page):
+    lines = "".join(examples(page, "sh")).replace("\\\n", "").split("\n")
+    return [line.partition(" > ")[0] for line in lines if line.startswith("rebut ")]
+
+
+def capable(call):
+    reply = by_schema(call)
+    choices = call.schema["properties"].get("verdict", {}).get("enum", [])
+    mended = {"edits": [FIX] * ("prices[1:]" in call.text), "findings": [], "must_fix": [], "flags": []}
+    mended |= {"verdict": "PASS"} if "PASS" in choices else {}
+    return reply | {key: value for key, value in mended.items() if key in reply}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+def test_a_pages_commands_run_in_order(page, sandbox, till, server, monkeypatch):
+    commit(till, {"src/auth/session.py": "HOURS = 2\n", "src/orders.py": TILL["till.py"], "PLAN.md": PLAN})
+    git(till, "switch", "-qc", "work")
+    write(till, {"fix.patch": PATCH, "cases.jsonl": examples("eval.md", "jsonl")[0]})
+    write(till, {"docs/decisions/0004-sessions.md": "# Where should sessions live?\n\n## Decision\n\nIn Redis.\n"})
+    write(till, {"reply.json": '{"standing": "too_vague"}'})
+    server.answer = capable
+    monkeypatch.setenv("REBUT_MODELS", server.seat)
+
+    for line in commands(page):
+        words = shlex.split(line, comments=True)[1:]
+        if ONLY_PARSED.match(line):
+            command = typer.main.get_command(app)
+            while hasattr(command, "commands"):
+                command = command.commands[words.pop(0)]
+            command.make_context("rebut", words)
+        else:
+            done = CliRunner().invoke(app, words)
+            assert done.exit_code in (0, 1, 3) and "Error" not in done.stderr, f"{line}\n{done.output}"
+            assert done.stdout.strip(), line

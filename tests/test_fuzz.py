@@ -1,0 +1,213 @@
+"""Each parser that Rebut wrote, on good input that has been damaged. It may refuse in its own way, and nothing else."""
+
+import json
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from crews import TILL
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from test_docs import DOCS, examples
+from test_eval import PACK
+
+import rebut
+from rebut.api.reviews import _dismissed
+from rebut.core import jsonc
+from rebut.core.config import parse_layer
+from rebut.core.envelope_file import read_envelopes
+from rebut.core.secrets import mask
+from rebut.core.text import decode, encode_like, printable
+from rebut.engine.reading import InvalidReply, read_reply
+from rebut.engine.shape import Shape
+from rebut.evals.loading import read_cases
+from rebut.protocols.checking.results import read_run
+from rebut.protocols.checking.weakening import weakenings
+from rebut.protocols.debate.replies import Case
+from rebut.protocols.plan import sections
+from rebut.render.markdown import as_written
+from rebut.roster.skills import all_skills
+from rebut.roster.specialists import parse_agent
+from rebut.sandbox.job import Exit
+from rebut.seats.chat import _parsed, read_completion
+from rebut.seats.faults import Failure
+from rebut.workflows.definitions import load_roster
+from rebut.workflows.router import route
+from rebut.workspace.evidence import find
+from rebut.workspace.patch_file import read_patch
+from rebut.workspace.patching import _defined, without_bodies
+from rebut.workspace.project import Privacy
+from rebut.workspace.records import parse_document
+from rebut.workspace.veil import Refused
+from scripts import case
+
+fuzzed = settings(
+    max_examples=int(os.environ.get("FUZZ_EXAMPLES", 100)),
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+SPLINTERS = [*"{}[]:,\"'\\#-*&!|>@`/\n\t é²٣\u2028", "null", "true", "[]", "{}", "-1", "1e999", "9" * 5000, "[" * 500]
+SPLINTERS += [
+    "\\ud800",
+    "\\u0000",
+    "\n---\n",
+    "\n```\n",
+    "\n@@ -1 +1,0 @@\n",
+    "&a [*a]",
+    "? [a]",
+    "!!set",
+    "2026-13-45",
+]
+
+PATCH = """diff --git a/old.py "b/n\\303\\251w.py"
+rename from old.py
+rename to "n\\303\\251w.py"
+--- a/old.py
++++ "b/n\\303\\251w.py"
+@@ -1,3 +1,2 @@ def test_it():
+ def test_it():
+-    assert total([1]) == 1
+-    pass
++    pytest.skip()
+\\ No newline at end of file
+diff --git a/logo.png b/logo.png
+Binary files a/logo.png and b/logo.png differ
+"""
+DECISION = """---
+id: 0001
+status: accepted
+date: 2026-01-02
+review_by: 2026-07-01
+options: [Redis, In memory]
+decision: Redis
+evidence:
+- {path: a.py, start_line: 3, end_line: 4, quote: CACHE = 3, status: verified}
+---
+
+# Use Redis
+
+## Decision
+
+Redis. GIVEN a price WHEN it is read THEN it is cached.
+"""
+CHECK_OUTPUT = """FAILED test_a.py::test_one - assert 1 == 2
+PASSED test_a.py::test_two
+not ok 3 - adds
+test tests::it_works ... FAILED
+--- FAIL: TestTotal (0.00s)
+=== 1 failed, 1 passed, 2 skipped in 0.12s ===
+"""
+CALL = {"id": "1", "function": {"name": "search", "arguments": '{"query": "a"}'}}
+COMPLETION = {"choices": [{"message": {"content": "Yes.", "tool_calls": [CALL]}, "finish_reason": "stop"}]}
+COMPLETION |= {"usage": {"prompt_tokens": 3, "prompt_tokens_details": {"cached_tokens": 1}}, "error": {"code": 429}}
+
+
+@st.composite
+def damaged(draw, text):
+    """Whole words and marks are replaced, dropped or repeated, so that much of the result still parses."""
+    pieces = re.findall(r'"[^"\n]*"|\w+|\W', text)
+    for _ in range(draw(st.integers(1, 4))):
+        at = draw(st.sampled_from(range(len(pieces) + 1)))
+        new = draw(st.sampled_from(SPLINTERS) | st.sampled_from(["", *pieces]) | st.text(max_size=5))
+        pieces[at : at + draw(st.sampled_from([0, 1, 1, 1, 3, 20]))] = [new]
+    # Files reach the parsers through `decode`.
+    return decode("".join(pieces).encode()) or ""
+
+
+def saved(path, text):
+    (file := Path(".agents/rebut", path)).parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(text.encode())
+    return Path.cwd()
+
+
+def a_reply(text):
+    with suppress(InvalidReply):
+        Case.model_validate(read_reply(text, Shape.of(Case).or_labelled_lines().lenient)).model_dump_json()
+
+
+def a_completion(text):
+    with suppress(Failure):
+        read_completion(_parsed(text)).model_dump_json()
+
+
+def a_cases_file(text):
+    for each in read_cases(text, "cases"):
+        assert type(each).model_validate_json(each.model_dump_json()) == each
+
+
+def a_hosts_settings(text):
+    with suppress(ValueError):
+        if isinstance(before := jsonc.loads(text), dict) and "rebut" not in before:
+            assert jsonc.loads(jsonc.with_value(text, ["rebut"], 1)) == before | {"rebut": 1}
+
+
+def a_diff(text):
+    for each in (files := read_patch(text, "diff", Privacy(Path.cwd()))):
+        each.model_dump_json()
+    weakenings(files, ["pytest"])
+
+
+def a_plan(text):
+    assert "".join(sections.joined(sections.split(text)).split()) == "".join(text.split())
+
+
+def a_models_code(text):
+    without_bodies(text, "total count")
+    with suppress(Refused):
+        assert _defined(TILL["till.py"], text).endswith("\n")
+
+
+def any_text(text):
+    assert mask(text).count("\n") == text.count("\n")
+    assert all(first <= last for first, last in find(text.split("\n"), text[20:60]))
+    assert as_written(text).count("\n") >= text.count("\n")
+
+
+PARSERS = {
+    "reply": (a_reply, f"<think>Hm.</think>```json\n{json.dumps(case('Redis'))}\n```"),
+    "completion": (a_completion, json.dumps(COMPLETION)),
+    "cases": (a_cases_file, examples("eval.md", "jsonl")[0] + json.dumps(PACK)),
+    "host's settings": (a_hosts_settings, '{\n  // Mine\n  "mcp": {"a": [1, "b\\"",], /* c */ },\n  "d": null\n}\n'),
+    "diff": (a_diff, PATCH),
+    "plan": (a_plan, (DOCS / "plan.md").read_text("utf-8")[:900]),
+    "code": (a_models_code, TILL["till.py"]),
+    "text": (any_text, f'password = "hunter2222"\n[a](b) <i>\n{DECISION}'),
+    "settings": (lambda text: parse_layer(text, "rebut.toml"), examples("settings.md", "toml")[0]),
+    "envelope": (lambda text: read_envelopes(text, "envelope"), examples("envelopes.md", "yaml")[0]),
+    "decision": (lambda text: parse_document("a.md", text, "decision").as_precedent(), DECISION),
+    "agent": (lambda text: parse_agent("counsel", text, "agent"), examples("workflows.md", "markdown")[0]),
+    "workflow": (
+        lambda text: load_roster(saved("workflows/legal.yaml", text), ".agents/rebut"),
+        examples("workflows.md", "yaml")[0].replace("counsel", "reviewer"),
+    ),
+    "skill": (
+        lambda text: all_skills(saved("skills/a/SKILL.md", text), ".agents/rebut"),
+        "---\nname: a\ndescription: >\n  Use for: limits\nmetadata: {tags: [b]}\n---\n# Limits\n",
+    ),
+    "request": (lambda text: route(text, load_roster(Path.cwd(), "none")), "/cook:team add `paging` to the API"),
+    "check's output": (lambda text: read_run("test", "pytest", Exit(1, text)), CHECK_OUTPUT),
+    "dismissals": (_dismissed, "# Known\n0123456789ab-2: It is checked upstream.\n"),
+}
+
+
+@pytest.mark.parametrize(("parse", "good"), PARSERS.values(), ids=PARSERS)
+def test_damaged_input_is_read_or_refused(parse, good):
+    @fuzzed
+    @given(damaged(good))
+    def attempt(text):
+        with suppress(rebut.InputError):
+            parse(text)
+
+    parse(good)
+    attempt()
+
+
+@fuzzed
+@given(st.binary(max_size=60), st.text(st.characters(codec="ascii", min_codepoint=32), min_size=4).map(printable))
+def test_any_bytes_are_text_or_not_and_can_be_written_over(original, text):
+    if decode(original) is not None:
+        assert decode(encode_like(original, text)) == text
