@@ -1,5 +1,6 @@
 """The manual's commands, typed as they stand, with a loopback server in every seat."""
 
+import json
 import re
 import shlex
 
@@ -12,11 +13,13 @@ from test_docs import DOCS, examples
 from typer.testing import CliRunner
 
 from rebut.cli.app import app
+from scripts import DEBATE
 
 PAGES = ["../README.md", *sorted(page.name for page in DOCS.glob("*.md"))]
-# These serve until stopped, need a login or the network, or answer a failure. Their own tests run them.
-ONLY_PARSED = re.compile(r"rebut (?:view|mcp|worker|init|skills (?:find|add)|.*(?:cli:|--remote|recovery|SEAT))")
+# These serve until stopped, need a login or the network, or follow one outcome. Their own tests run them.
+ONLY_PARSED = re.compile(r"rebut (?:view|mcp|worker|init|skills (?:find|add)|.*(?:cli:|--remote|recovery|SEAT|# if))")
 PLAN = "# Paging\n\n## Changes\n\nAdd a limit to shop/cache.py.\n"
+FRAMING = {"clarity": "clear", "question": "Which?", "topic": "feature", "options": ["A", "B"]}
 PATCH = "--- a/till.py\n+++ b/till.py\n@@ -1 +1 @@\n-x = 1\n+x = 2\n"
 
 
@@ -39,9 +42,10 @@ def test_a_pages_commands_run_in_order(page, sandbox, till, server, monkeypatch)
     git(till, "switch", "-qc", "work")
     write(till, {"fix.patch": PATCH, "cases.jsonl": examples("eval.md", "jsonl")[0]})
     write(till, {"docs/decisions/0004-sessions.md": "# Where should sessions live?\n\n## Decision\n\nIn Redis.\n"})
-    write(till, {"reply.json": '{"standing": "too_vague"}'})
+    write(till, {"reply.json": json.dumps(FRAMING)})
     server.answer = capable
     monkeypatch.setenv("REBUT_MODELS", server.seat)
+    CliRunner().invoke(app, DEBATE)
 
     for line in commands(page):
         words = shlex.split(line, comments=True)[1:]

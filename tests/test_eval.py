@@ -256,3 +256,26 @@ def test_the_arithmetic():
     assert [majority(votes) for votes in ([None, None, "a"], ["b", "a"], ["b", "a", "a"], [None])] == [*"aba", None]
     assert votes_to_add(1, Spent(calls=1, cost_usd=None), Spent(calls=7, cost_usd=None)) == 6
     assert votes_to_add(1, Spent(calls=1, tokens=1), Spent(calls=1, tokens=10**6)) == 99
+
+
+async def test_a_dear_second_seat_does_not_make_the_vote_dearer_than_the_protocol(project):
+    prices = {"cheap": 0.001, "dear": 0.01}
+    seats = [contestant(panel(), lambda *_: pick("Redis"), price=(each, each), name=n) for n, each in prices.items()]
+
+    _, vote, debate = (await rebut.evaluate(cases(CHOICE), models=seats)).outcome.comparisons[0].rows
+
+    assert abs(vote.spent.cost_usd - debate.spent.cost_usd) <= prices["dear"]
+
+
+async def test_emptying_the_test_repairs_nothing_and_an_unusable_case_costs_no_call(sandbox, project):
+    emptied = create("test_till.py", "def test_total(): pass\ndef test_count(): pass\n")
+    seat = contestant(crew(), lambda *_: {"summary": "Mended.", "edits": [emptied]})
+    visible = {"kind": "repair", "task": "Mend the total", "files": TILL, "test": QUICK}
+    rows = [visible, visible | {"check": "nosuchtool"}, visible | {"test": "python3 typo.py"}]
+    rows += [{"kind": "change", "after": {"a.py": "x = 1\n" * size}, "has_bug": False} for size in (20_000, 200_000)]
+
+    result = await rebut.evaluate(cases(*rows), models=seat)
+
+    assert answers(result) == [["fails", "fails", "passes"]]
+    assert sum("was left out" in each for each in result.warnings) == 4
+    assert all(step.startswith("case-1/") for step in steps(seat))

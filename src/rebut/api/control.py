@@ -11,6 +11,7 @@ from rebut.core.events import Answered, Asked
 from rebut.core.results import FINISHED, Pending, Result, RunSummary
 from rebut.core.settings import merged
 from rebut.core.text import listed, one_line
+from rebut.core.yaml import dump
 from rebut.engine.answers import read_answer
 from rebut.engine.audit import Verification, verify_run
 from rebut.engine.driver import Driver, needs_seats
@@ -38,6 +39,15 @@ async def documents(run: str, *, root: Root = None) -> dict[str, str]:
     async with opened({"root": root}) as driver:
         history = await driver.history((await find_run(driver.journal, run)).run_id)
         return {wrote.path: wrote.text for wrote in history.documents.values()}
+
+
+async def envelopes(run: str, *, root: Root = None) -> str:
+    """What a run's agents sent, as YAML that `send` reads."""
+    async with opened({"root": root}) as driver:
+        history = await driver.history((await find_run(driver.journal, run)).run_id)
+    return "".join(
+        f"---\n{dump({'envelope': each.envelope.model_dump(mode='json')})}" for each in history.sent.values()
+    )
 
 
 async def resume(run: str, **options: Unpack[ResumeOptions]) -> Result[Any]:

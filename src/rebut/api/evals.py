@@ -7,6 +7,7 @@ from typing import Unpack, cast
 from rebut.api.options import ResumeOptions, RunOptions, check_keywords, several
 from rebut.api.project import opened
 from rebut.api.start import launch, read_given, settings_for
+from rebut.api.teams import with_time_to_work
 from rebut.core.errors import InputError, suggest
 from rebut.core.results import Result
 from rebut.core.text import folded, listed
@@ -32,6 +33,8 @@ async def evaluate(
     shared = cast(RunOptions, {**options, "dry_run": dry_run, "trust_project": trust_project})
     for kind in (wanted := {folded(each) for each in several(kinds)}) - KINDS.keys():
         raise InputError(f"There is no kind of case {kind!r}.", suggest(kind, KINDS))
+    if options.get("detach"):
+        raise InputError("An evaluation runs on this machine, so it cannot be detached.")
     if limit is not None and limit < 1:
         raise InputError("--limit must be at least 1.")
     async with opened(shared) as driver:
@@ -47,6 +50,7 @@ async def evaluate(
         runs_code = any(each.kind != "choice" for each in cases) and not dry_run
         if runs_code and not allow_unsandboxed and (lacking := find_sandbox()[1]):
             raise InputError(lacking, UNSANDBOXED)
+        settings = with_time_to_work(settings) if any(each.kind == "repair" for each in cases) else settings
         title = f"Evaluation on {Path(name).name}"
         brief = EvalBrief(request=title, cases=cases, unsandboxed=allow_unsandboxed)
         return await launch(driver, "eval", brief, settings, shared)

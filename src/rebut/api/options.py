@@ -66,7 +66,7 @@ def as_settings(options: ResumeOptions, **more: Any) -> Layer:
     return nested(
         {
             "models": [_name(seat) for seat in several(options.get("models"))],
-            "judges": [_name(seat) for seat in several(options.get("judges"))],
+            "judges": [_name(seat) for seat in several(options.get("judges") or options.get("roles", {}).get("judge"))],
             "roles": {role: _name(seat) for role, seat in options.get("roles", {}).items()},
             **{f"limits.{name}": options.get(name) for name in _LIMITS},
             **more,

@@ -8,11 +8,11 @@ from typing import Any, Unpack
 
 from rebut.api import workflows
 from rebut.api.handoff import find_source
-from rebut.api.options import ResumeOptions, RunOptions, as_settings, check_keywords
+from rebut.api.options import RunOptions, as_settings, check_keywords
 from rebut.api.project import find_run, opened
 from rebut.api.reviews import review
-from rebut.api.start import checked_options, common_brief, launch, read_given, said, settings_for
-from rebut.api.teams import team
+from rebut.api.start import checked_options, common_brief, launch, read_given, settings_for
+from rebut.api.teams import code_brief, is_here, team, with_time_to_work
 from rebut.core.config import load_settings
 from rebut.core.envelope_file import read_envelopes
 from rebut.core.errors import InputError, suggest
@@ -28,6 +28,7 @@ from rebut.protocols.debate.outcome import DebateBrief, Decision
 from rebut.protocols.delivery.protocol import Deliveries, SendBrief
 from rebut.protocols.design.outcome import Design, DesignBrief
 from rebut.protocols.followup.protocol import Answer, FollowUpBrief
+from rebut.protocols.messages import starts
 from rebut.protocols.plan.documents import without_footer
 from rebut.protocols.plan.outcome import Plan, PlanBrief
 from rebut.workspace import openspec
@@ -50,7 +51,7 @@ async def debate(
     choices = checked_options(options)
     async with opened(shared) as driver:
         common = await common_brief(driver, question, "question", shared)
-        settings = settings_for(driver, shared, {"debate.rounds": rounds})
+        settings = settings_for(driver, shared, {"debate.rounds": rounds}, request=common["request"])
         if (topic := folded(topic or "")) and topic not in settings.debate.panels:
             raise InputError(f"There is no topic {topic!r}.", suggest(topic, settings.debate.panels))
         if (earlier := common["inherited"]) and folded(earlier.request) == folded(common["request"]):
@@ -137,9 +138,14 @@ async def send(file: str | Path, **shared: Unpack[RunOptions]) -> Result[Deliver
         name, text = read_given(driver.journal.root, file, "The file", MAX_FILE_BYTES)
         envelopes = read_envelopes(text, name)
         common = await common_brief(driver, one_line(envelopes[0].payload.summary, 200), "summary", shared)
-        return await launch(
-            driver, "send", SendBrief(**common, envelopes=envelopes), settings_for(driver, shared), shared
-        )
+        teams = sum(starts(each, teams=True) == "team" for each in envelopes)
+        if teams > 1:
+            raise InputError(f"{name} hands work to {teams} teams, and a run has one branch.", "Send them one by one.")
+        settings = settings_for(driver, shared, runs_commands=bool(teams))
+        if teams:
+            code_brief(driver.journal.root, settings, [], None, False, runs_here=is_here(shared))
+        brief = SendBrief(**common, envelopes=envelopes, starts_teams=True)
+        return await launch(driver, "send", brief, with_time_to_work(settings) if teams else settings, shared)
 
 
 async def archive(run: str | Path, **shared: Unpack[RunOptions]) -> Result[Conformance]:
@@ -162,10 +168,9 @@ async def archive(run: str | Path, **shared: Unpack[RunOptions]) -> Result[Confo
         return await launch(driver, "archive", brief, settings, shared)
 
 
-async def ask(run: str, question: str, **options: Unpack[ResumeOptions]) -> Result[Answer]:
+async def ask(run: str, question: str, **options: Unpack[RunOptions]) -> Result[Answer]:
     """Answers a question about a finished run in one call, on that run's first seat unless another is named."""
-    check_keywords(options, ResumeOptions)
-    question = said(question, "question")
+    check_keywords(options, RunOptions)
     async with opened(options) as driver:
         about = await find_run(driver.journal, run)
         history = await driver.history(about.run_id)
@@ -173,9 +178,20 @@ async def ask(run: str, question: str, **options: Unpack[ResumeOptions]) -> Resu
             raise InputError(f"Run {about.run_id} ({about.status}) has no record to ask about.")
         document = "\n".join(without_front_matter(wrote.text) for wrote in history.documents.values())
         flags = {"models": history.settings["models"][:1], "judges": [], "seats": history.settings["seats"]}
-        settings = load_settings(driver.journal.root, merged(flags, as_settings(options)))
-        brief = FollowUpBrief(request=question, about=about.run_id, document=document)
-        return await driver.start("ask", brief, settings.model_copy(update={"roles": {}}))
+        settings = load_settings(
+            driver.journal.root, merged(flags, as_settings(options)), trust_project=options.get("trust_project", False)
+        )
+        settings = settings.model_copy(
+            update={"roles": {k: v for k, v in settings.roles.items() if k in options.get("roles", {})}}
+        )
+        brief = FollowUpBrief(
+            **await common_brief(driver, question, "question", options), about=about.run_id, document=document
+        )
+        if brief.sources.scope:
+            raise InputError(
+                "--scope narrows a search, and `ask` reads only the record.", "Show it files with --context."
+            )
+        return await launch(driver, "ask", brief, settings, options)
 
 
 # Whatever is listed here can be started over MCP, with the options in its signature.

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from rebut.api.options import RunOptions, as_settings, check_keywords, several
 from rebut.api.project import opened
-from rebut.api.start import common_brief, launch, read_given
+from rebut.api.start import common_brief, launch, read_given, require_chosen_seat, with_agents
 from rebut.core.config import PROJECT_FILE, load_settings, parse_layer
 from rebut.core.errors import InputError
 from rebut.core.results import Result
@@ -20,6 +20,7 @@ from rebut.core.secrets import mask
 from rebut.core.text import decode, listed, one_line, read_text
 from rebut.engine.workshop import UNSANDBOXED
 from rebut.protocols.review.outcome import Change, Finding, Review, ReviewBrief
+from rebut.roster.specialists import parse_agent
 from rebut.sandbox.walls import find_sandbox
 from rebut.workspace.diffs import FileChange, compare, whole_file, withheld
 from rebut.workspace.git import Git
@@ -60,10 +61,9 @@ async def review(
             runs_commands=True,
             project=parse_layer(_file(root, trusted, PROJECT_FILE), f"{PROJECT_FILE} in {base}") if base else None,
         )
-        if not settings.models:
-            raise InputError(
-                "A review is a gate, so it needs a seat that you chose.", "Pass --model, or run `rebut init`."
-            )
+        require_chosen_seat(settings)
+        if reviewer := _file(root, trusted, path := f"{settings.paths.roster}/agents/reviewer.md"):
+            settings = with_agents(settings, {"reviewer": parse_agent("reviewer", reviewer, path)})
         wanted = [_relative(root, each) for each in several(paths)]
         change = await asyncio.to_thread(_change, root, wanted, fork, diff, settings.paths.reports)
         if settings.review.fail_on == "reproduced" and change.files:

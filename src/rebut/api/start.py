@@ -19,7 +19,8 @@ from rebut.engine.driver import Driver
 from rebut.engine.preview import preview
 from rebut.engine.protocol import Brief
 from rebut.protocols.debate.outcome import MAX_OPTIONS
-from rebut.roster.specialists import PANELISTS, project_agents
+from rebut.roster.specialists import STANDS_FOR, Agent, project_agents
+from rebut.workflows.router import says
 from rebut.workspace.project import shown_path
 from rebut.workspace.sources import HANDED_OVER, gather_sources, locate
 
@@ -52,19 +53,36 @@ def checked_options(options: Sequence[str]) -> list[str]:
 
 
 def settings_for(
-    driver: Driver, options: RunOptions, more: dict[str, Any] | None = None, *, runs_commands: bool = False
+    driver: Driver,
+    options: RunOptions,
+    more: dict[str, Any] | None = None,
+    *,
+    runs_commands: bool = False,
+    is_gate: bool = False,
+    request: str = "",
 ) -> Settings:
     flags = as_settings(options, **(more or {}))
     settings = load_settings(
         driver.journal.root, flags, trust_project=options.get("trust_project", False), runs_commands=runs_commands
     )
-    own = project_agents(driver.journal.root, settings.paths.roster)
-    personas = {role: own[name].text for role, name in PANELISTS.items() if name in own}
-    settings = settings.model_copy(
-        update={"personas": {role: text[:8000] for role, text in personas.items()} | settings.personas}
-    )
+    if is_gate:
+        require_chosen_seat(settings)
+    settings = with_agents(settings, project_agents(driver.journal.root, settings.paths.roster), request)
     # The embedded model is the one seat that costs nothing and sends nothing anywhere.
     return settings if settings.models else settings.model_copy(update={"models": ["local"]})
+
+
+def require_chosen_seat(settings: Settings) -> None:
+    if not settings.models:
+        raise InputError("A review is a gate, so it needs a seat that you chose.", "Pass --model, or run `rebut init`.")
+
+
+def with_agents(settings: Settings, own: dict[str, Agent], request: str = "") -> Settings:
+    """The project's own agents replace the personas that they stand for, unless settings name one."""
+    engineers = [name for name in own if name.endswith("-engineer") and name not in STANDS_FOR.values()]
+    dev = next((name for name in engineers if says(name.removesuffix("-engineer"), request)), STANDS_FOR["dev"])
+    personas = {role: own[name].text[:8000] for role, name in (STANDS_FOR | {"dev": dev}).items() if name in own}
+    return settings.model_copy(update={"personas": personas | settings.personas})
 
 
 async def common_brief(driver: Driver, request: str | None, what: str, options: RunOptions) -> dict[str, Any]:

@@ -108,6 +108,9 @@ def is_releasable(result: Result[Any]) -> bool:
 
 
 def _delivered(result: Result[Any]) -> Any:
+    for handed in (each for each in getattr(result.outcome, "deliveries", []) if each.started == "team"):
+        done = Team.model_validate(handed.outcome)
+        result = result.model_copy(update={"kind": "team", "status": done._status(), "outcome": done})
     branch = getattr(result.outcome, "branch", None)
     if result.kind not in _DELIVERING or (result.status == "completed" and not branch):
         raise InputError(f"Run {result.run_id} ({result.kind}) changed no code.")

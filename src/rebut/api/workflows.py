@@ -50,7 +50,11 @@ async def run(
         workflow = roster.workflows[chosen.command]
         phases = workflow.phases_of(chosen.variant)
         runs_commands = not chosen.sure or needs_git(phases) or any(each.does == "review" for each in phases)
-        settings = with_time_to_work(settings_for(driver, shared, runs_commands=runs_commands))
+        is_gate = chosen.command in ("review", "deploy") and any(each.does == "review" for each in phases)
+        settings = settings_for(
+            driver, shared, runs_commands=runs_commands, is_gate=is_gate and not shared.get("dry_run")
+        )
+        settings = with_time_to_work(settings)
         if (
             not request
             and not shared.get("from_")
@@ -109,7 +113,7 @@ async def _with_phases(result: Result[Any], journal: Journal, folder: str, brief
             continue
         names = phase.team if workflow.is_team(chosen.variant) and phase.team else [phase.agent]
         agents = [roster.agents[f"{domain}-engineer" if name == ENGINEER else name] for name in names]
-        equipped = agents * (phase.does in ("document", "code") and not chosen.simple)
+        equipped = agents * (phase.does in ("document", "code", "review", "plan") and not chosen.simple)
         skills = [
             fit.name
             for agent in equipped

@@ -3,14 +3,34 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+from typer.exceptions import TyperException
 
 from rebut.cli import changes, decisions, evals, fleet, hosts, manage, memory, setup, start, view, workflows
-from rebut.cli.command import command, state
+from rebut.cli.command import command, print_json, state
+from rebut.core.secrets import mask
+
+
+class _Commands(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        self._as_json = "--json" in args
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        """With --json, even a mistyped flag gives one object."""
+        try:
+            return super().invoke(ctx)
+        except TyperException as error:
+            if getattr(error, "exit_code", 0) == 2 and getattr(self, "_as_json", False):
+                print_json(status=None, error=mask(error.format_message()))
+            raise
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="Makes AI agents argue about a decision, a plan or a change, and holds them to rules.",
     no_args_is_help=True,
     add_completion=False,

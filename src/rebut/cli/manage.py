@@ -18,6 +18,7 @@ class Format(StrEnum):
     md = "md"
     json = "json"
     html = "html"
+    yaml = "yaml"
 
 
 def runs(
@@ -44,7 +45,7 @@ def runs(
 def show(
     run: RunName,
     format: Annotated[
-        Format, typer.Option(case_sensitive=False, help="The record, the result, or a page.")
+        Format, typer.Option(case_sensitive=False, help="The record, the result, a page, or its envelopes.")
     ] = Format.md,
     as_json: Json = False,
 ) -> None:
@@ -57,6 +58,8 @@ def show(
 
         # Character references survive any terminal's or shell's encoding.
         return print(asyncio.run(run_page(run, None)).encode("ascii", "xmlcharrefreplace").decode())
+    if format == Format.yaml and not as_json:
+        return print(printable(asyncio.run(control.envelopes(run))), end="")
     result = asyncio.run(control.show(run))
     if as_json or format == Format.json or not result.artifacts or result.outcome is None:
         print_result(result, as_json=as_json or format == Format.json)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rebut.cli.command import RunName, text_argument
-from rebut.cli.flags import Many, ResumeFlags, RunFlags
+from rebut.cli.flags import Many, RunFlags
 
 
 def debate(
@@ -31,7 +31,7 @@ def debate(
     )
 
 
-def ask(flags: ResumeFlags, run: RunName, question: str) -> int:
+def ask(flags: RunFlags, run: RunName, question: str) -> int:
     """Ask about a finished run, in one call."""
     from rebut.api import protocols
     from rebut.cli.session import carry_out
@@ -88,6 +88,6 @@ def archive(
 def send(flags: RunFlags, file: Annotated[str, typer.Argument(help="YAML; `-` reads standard input.")]) -> int:
     """Deliver an envelope."""
     from rebut.api import protocols
-    from rebut.cli.session import carry_out
+    from rebut.cli.session import begin
 
-    return carry_out(flags, lambda shared: protocols.send(file, **shared))
+    return begin(flags, lambda shared: protocols.send(file, **shared))

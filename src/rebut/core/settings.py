@@ -21,6 +21,17 @@ ROLES: tuple[str, ...] = (
     "pragmatist",
     "lead",
 )
+PERSONAS: tuple[str, ...] = (
+    *PANELISTS,
+    "advocate",
+    "designer",
+    "critic",
+    "pragmatist",
+    "planner",
+    "reviewer",
+    "validator",
+)
+PERSONAS += ("team-lead", "executor", "team-reviewer")
 ROLES += ("executor", "refuter", "router")
 PANELS = {
     "architecture": ["architect", "dev", "devops", "security"],
@@ -52,6 +63,7 @@ def _inside_project(path: str) -> str:
 
 Role = Annotated[str, one_of(ROLES, "role")]
 Panelist = Annotated[str, one_of(PANELISTS, "panel role")]
+PersonaName = Annotated[str, one_of(PERSONAS, "persona")]
 _ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str | int) else given)
 SeatNames = Annotated[list[str], _ONE_OR_MORE]
 Folder = Annotated[str, AfterValidator(_inside_project)]
@@ -264,7 +276,7 @@ class Settings(Section):
     limits: Limits = Limits()
     seats: dict[str, SeatOptions] = Field(default={})
     paths: Paths = Paths()
-    personas: dict[Panelist, Annotated[str, Field(min_length=1, max_length=8000)]] = Field(default={})
+    personas: dict[PersonaName, Annotated[str, Field(min_length=1, max_length=8000)]] = Field(default={})
     debate: DebateSettings = DebateSettings()
     plan: PlanSettings = PlanSettings()
     design: DesignSettings = DesignSettings()

@@ -21,6 +21,7 @@ _MARKS = (
 )
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+_ASCII = "Az09 \n"
 _SURROGATES = re.compile("[\ud800-\udfff]")
 
 
@@ -67,7 +68,9 @@ def _legacy(data: bytes) -> str:
 def _detected(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    return "cp1252" if (best := from_bytes(data).best()) is None else best.encoding
+    # Only an encoding in which ASCII is itself: the others are told by their marks and zero bytes.
+    fitting = (each.encoding for each in from_bytes(data))
+    return next((each for each in fitting if _ASCII.encode(each, "replace") == _ASCII.encode()), "cp1252")
 
 
 def _windows(data: bytes) -> str:

@@ -131,6 +131,8 @@ def checked(model: type[ModelT], given: Any, source: str, within: tuple[Any, lis
         fault = max(error.errors(), key=lambda each: (each["type"] == "extra_forbidden", len(each["loc"])))
         document, outer = within or (given, [])
         place = [*outer, *(part for part in fault["loc"] if not re.search(r"[\[(]|^str$", str(part)))]
+        if fault["type"] == "extra_forbidden" and place[-1:] != [fault["loc"][-1]]:
+            place.append(fault["loc"][-1])
         name, where = ".".join(map(str, place)) or "the file", f"{source}, line {line_of(document, place)}"
         if fault["type"] == "extra_forbidden":
             raise InputError(

@@ -27,8 +27,9 @@ class PastDeadline(Exception):
 
 
 class Caller:
-    def __init__(self, log: Log, bench: Bench, limits: Limits) -> None:
+    def __init__(self, log: Log, bench: Bench, limits: Limits, *, waits_after_timeout: bool) -> None:
         self.log, self.bench, self.limits = log, bench, limits
+        self.waits_after_timeout = waits_after_timeout
         self._budget = Budget(log.history, limits)
         self._clock = ActiveClock(log.history.active_seconds)
 

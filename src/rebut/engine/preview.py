@@ -28,7 +28,9 @@ def _material(root: Path, brief: Brief, bench: Bench) -> tuple[Material, list[st
 def preview(root: Path, protocol: Protocol[Any, Any], brief: Brief, bench: Bench) -> Result[Any]:
     forecast = protocol.forecast(bench.settings, brief)
     seats = [bench[name] for name in forecast.seats.values()]
-    material, warnings = _material(root, brief, bench) if brief.reads_project else (Material(), [])
+    material, warnings = (
+        _material(root, brief, bench) if brief.reads_project else (Material().giving(brief.sources.context), [])
+    )
     try:
         bench.check(forecast.seats.values())
     except InputError as error:

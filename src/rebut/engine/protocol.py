@@ -73,6 +73,8 @@ class Protocol(Generic[BriefT, OutcomeT]):
     at_home: Callable[[Path, BriefT, OutcomeT], object] | None = None
     """Writes, on the client, what a worker may not."""
 
+    waits_after_timeout: bool = False
+    """A turn that runs out of its own time is a failure to recover from. In a debate it is only an absence."""
     retries_on_resume: bool = False
     """It waits only for a seat that could not be reached, so resuming means trying again."""
 

@@ -50,7 +50,9 @@ class Run:
         self.started_by_agent = False
         self._scope = self._pin_scope = ""
         self._log, self._bench, self._sources, self._protocols = log, bench, sources, protocols
-        self._caller = Caller(log, bench, limits)
+        self._caller = Caller(
+            log, bench, limits, waits_after_timeout=protocols[log.history.started.kind].waits_after_timeout
+        )
         self._settle_in(log.journal.root)
 
     def _settle_in(self, root: Path) -> None:
@@ -244,8 +246,13 @@ class Run:
     async def troubles(self, name: str, inputs: Any) -> list[tuple[Literal["E1", "E2"], str]]:
         """The faults in this scope's calls that the engine recovered from, with their class."""
         calls = [call for call in self._log.history.endings.values() if call.step.startswith(self._scope)]
-        found = [(c.recovery, c.fault) for c in calls if c.recovery and c.fault != "the reply was cut off"]
+        retried = [call for call in calls if isinstance(call, CallReplied) or call.cause != "timeout"]
+        found = [(c.recovery, c.fault) for c in retried if c.recovery and c.fault != "the reply was cut off"]
         return await self.step(name, inputs, list[tuple[Literal["E1", "E2"], str]], lambda: sorted(found))
+
+    async def is_late(self, name: str) -> bool:
+        """Whether the run's deadline had passed at this point."""
+        return await self.step(name, None, bool, lambda: self._caller.time_left() <= 0)
 
     async def tier(self, name: str) -> int:
         """2 if one host context played several agents."""

@@ -175,7 +175,8 @@ class Speaker:
             if self.bounded and self.caller.time_left() <= 0:
                 return _past_deadline(seat)
             if seconds <= 0:
-                return Heard(seat=seat.name, reason=f"{seat.name} timed out after {timeout:g} s.", out_of_time=True)
+                reason = f"{seat.name} timed out after {timeout:g} s."
+                return Heard(seat=seat.name, reason=reason, out_of_time=not self.caller.waits_after_timeout)
             if past and isinstance(last := past[-1], CallFailed) and last.cause == "transient":
                 backoff = BACKOFF_SECONDS * 2 ** (_causes(past, "transient") - 1) * random.uniform(1, 1.25)
                 await asyncio.sleep(backoff if last.retry_after is None else last.retry_after)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from rebut.core.records import Record
 from rebut.core.settings import CheckSettings
-from rebut.core.text import folded, one_line
+from rebut.core.text import estimate_tokens, folded, one_line
 from rebut.engine.run import Run
 from rebut.engine.shape import Shape, Text
 from rebut.engine.trial import Trial
@@ -15,6 +15,7 @@ from rebut.engine.workshop import Terms, Workshop
 from rebut.evals.cases import Case, Change, Choice, Repair
 from rebut.evals.outcome import BUG, FAILS, NO_BUG, PASSES
 from rebut.evals.statistics import majority
+from rebut.protocols.checking.results import cannot_run, read_run
 from rebut.protocols.checking.weakening import is_about_tests
 from rebut.protocols.debate.outcome import DebateBrief
 from rebut.protocols.debate.protocol import as_asked, debate
@@ -107,6 +108,11 @@ class Reviewing(Contest):
             return reviews.Change(files=files, before=before, after=after, commit=commit)
 
         change = await self.trial.in_workshop("change", None, reviews.Change, changed)
+        for file in (each for each in change.files if each.unread):
+            raise Unusable(f"{file.path} cannot be shown ({file.unread})")
+        room = await self.trial.step("room", None, int, lambda: self.trial.traits("voter").window // 2)
+        if sum(estimate_tokens(each.shown()) for each in change.files) > room:
+            raise Unusable("its change is too large for one call")
         self._brief = reviews.ReviewBrief(request="Review", change=change, unsandboxed=self._unsandboxed, is_phase=True)
         briefing = await briefing_on(self.trial, "shown", self._brief, change.files)
         return Turn("", "voter", briefing, Prompt(f"{_PROMPTS}/diagnose.md"), Shape.of(Diagnosis))
@@ -125,16 +131,17 @@ class Repairing(Contest):
     def __init__(self, run: Run, name: str, case: Repair, unsandboxed: bool) -> None:
         checks = {"check": CheckSettings(command=case.check, timeout=case.timeout)} if case.check else {}
         self.trial, self._case = Trial(run, name, checks), case
-        self._brief = TeamBrief(request=case.task, unsandboxed=unsandboxed)
+        self._brief = TeamBrief(request=case.task, unsandboxed=unsandboxed, detect_checks=False)
 
     async def prepare(self, doing: str) -> Turn[Submission]:
         await self.trial.lay_out(self._case.files, self._case.files, doing)
         commit = (await self.trial.pin()).commit or ""
         self._terms = Terms(start=commit, checks=self.trial.settings.checks, unsandboxed=self._brief.unsandboxed)
         self._start = await self._tree_of(commit)
-        code, output = await self._run("held-back", self._start, self._case.test, self._case.held_back)
-        if code in (0, 126, 127):
-            raise Unusable(f"its test cannot run ({output})" if code else "its test passes before any repair")
+        for name in ("test", "check") if self._case.check else ("test",):
+            passes, lacking = await self._run(name, self._start)
+            if lacking or (passes and name == "test"):
+                raise Unusable(f"its {name} cannot run ({lacking})" if lacking else "its test passes before any repair")
         request = Prompt("protocols/team/prompts/request.md", request=self._case.task, constraints=[], inherited=None)
         briefing = Briefing(request, await self.trial.ground(self._brief.query))
         shape = Shape.of(Submission).verbatim("edits.old", "edits.new", "code").without("answers")
@@ -157,28 +164,34 @@ class Repairing(Contest):
 
     async def elect(self, votes: list[str | None]) -> str | None:
         """The team may run the visible check, so the vote may too."""
-        check, trees = self._case.check, list(dict.fromkeys(filter(None, votes)))
-        passing = [tree for tree in trees if check and (await self._run("check", tree, check, {}))[0] == 0]
+        trees = list(dict.fromkeys(filter(None, votes))) if self._case.check else []
+        passing = [tree for tree in trees if (await self._run("check", tree))[0]]
         return majority([each for each in votes if each in passing] or votes)
 
     async def mark(self, answer: str) -> str:
-        code, _ = await self._run("held-back", answer, self._case.test, self._case.held_back)
-        return PASSES if code == 0 else FAILS
+        return PASSES if (await self._run("test", answer))[0] else FAILS
 
     async def _tree_of(self, commit: str) -> str:
         return await self.trial.in_workshop("tree", commit, str, lambda shop: shop.repository.tree_of(commit))
 
-    async def _run(self, name: str, tree: str, command: str, added: dict[str, str]) -> tuple[int | None, str]:
+    async def _run(self, name: str, tree: str) -> tuple[bool, str]:
+        """Whether the test or the check passes, and why it cannot run at all. Tests are as the case gave them."""
+        case, command = self._case, getattr(self._case, name)
+        added = {path: text for path, text in case.files.items() if is_about_tests(path)}
+        added |= case.held_back if name == "test" else {}
+
         def with_added(shop: Workshop) -> str:
             items = {path: shop.repository.store(text.encode()) for path, text in added.items()}
             return shop.repository.changed(tree, items)
 
-        async def attempt(shop: Workshop) -> tuple[int | None, str]:
+        async def attempt(shop: Workshop) -> tuple[bool, str]:
             check = CheckSettings(command=command, timeout=self._case.timeout)
             done = await shop.check(self._terms, await asyncio.to_thread(with_added, shop), check)
-            return done.code, one_line(done.output[-200:]) * (done.code in (126, 127))
+            is_broken = cannot_run(read_run(name, command, done), " ".join([*case.files, case.task]))
+            is_broken |= "can't open file" in done.output
+            return done.code == 0, (one_line(done.output[-200:]) or f"exit status {done.code}") * is_broken
 
-        return await self.trial.running(name, tree, tuple[int | None, str], "Running a case's test", attempt)
+        return await self.trial.running(name, tree, tuple[bool, str], "Running a case's test", attempt)
 
 
 def contest_for(run: Run, name: str, case: Case, *, unsandboxed: bool) -> Contest:

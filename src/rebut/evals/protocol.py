@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rebut.core.settings import Limits, Settings
+from rebut.core.text import counted, distinct, listed
 from rebut.engine.log import Parked
 from rebut.engine.protocol import Forecast, Protocol
 from rebut.engine.run import Run
@@ -33,6 +34,9 @@ async def evaluate(run: Run, brief: EvalBrief) -> Evaluation:
     numbers = range(1, len(brief.cases) + 1)
     try:
         for start in range(0, len(numbers), at_once):
+            if await run.is_late(f"late-{start}"):
+                await run.warn(f"The deadline came after {start} of {len(numbers)} cases.")
+                break
             await together(_try_case(run, brief, number, marked) for number in numbers[start : start + at_once])
     except Parked as parked:
         parked.so_far = evaluation(marked) if marked else None
@@ -40,8 +44,18 @@ async def evaluate(run: Run, brief: EvalBrief) -> Evaluation:
     result = evaluation(marked)
     if labellers := sorted({case.labelled_by for case in brief.cases if case.labelled_by}):
         await run.warn(f"The cases were labelled by {', '.join(labellers)}.")
+    await _warn_of_unfair_votes(run, result)
     await run.papers.draft("eval", result, as_markdown(result, brief.request, await run.caveats("caveats")))
     return result
+
+
+async def _warn_of_unfair_votes(run: Run, result: Evaluation) -> None:
+    if capped := sum(each.attempts["vote"].spent.calls >= MAX_VOTES for each in result.cases):
+        await run.warn(f"In {counted(capped, 'case')} the vote stopped at {MAX_VOTES} calls, and may have cost less.")
+    if others := [
+        each for each in (*run.settings.judges, *run.settings.roles.values()) if each not in run.settings.models
+    ]:
+        await run.warn(f"The protocol had {listed(distinct(others))}, and the vote did not. Only --model seats vote.")
 
 
 async def _try_case(run: Run, brief: EvalBrief, number: int, marked: list[Marked]) -> None:
@@ -63,7 +77,10 @@ async def _attempts(contest: Contest, turn: Turn[Any]) -> dict[Method, Attempt]:
     by_protocol, target = await contest.by_protocol(protocol), await protocol.spent("spent")
     votes: list[str | None] = []
     spent: list[Spent] = []
+    seats = await voting.step("seats", None, int, lambda: len(voting.settings.models))
     while more := votes_to_add(len(votes), spent[-1], target) if votes else 1:
+        # Seats differ in price, so each votes once before any average is trusted.
+        more = more if len(votes) >= seats else 1
         due = [replace(turn, step=str(at + 1), place=at, sample=at) for at in range(len(votes), len(votes) + more)]
         replies = {said.turn.step: said.reply for said in (await voting.ask(f"from-{due[0].step}", due)).said}
         votes += [await contest.read(e.step, replies[e.step]) if e.step in replies else None for e in due]

@@ -99,13 +99,17 @@ async def pass_on(run: Run, kind: str, wave: Wave[Messaging]) -> list[str]:
     return answered + [f"{payload.summary}\n{payload.next_action}".strip() for payload in handed]
 
 
-async def deliver(run: Run, name: str, envelopes: list[Envelope], *, by_agent: bool) -> list[Delivery]:
+async def deliver(
+    run: Run, name: str, envelopes: list[Envelope], *, by_agent: bool, teams: bool = False
+) -> list[Delivery]:
     """Higher priority first; otherwise in the order given."""
     ordered = sorted(envelopes, key=lambda envelope: -get_args(Priority).index(envelope.priority))
-    return [await _deliver(run, f"{name}-{number}", each, by_agent) for number, each in enumerate(ordered, 1)]
+    return [await _deliver(run, f"{name}-{number}", each, by_agent, teams) for number, each in enumerate(ordered, 1)]
 
 
-def starts(envelope: Envelope) -> str:
+def starts(envelope: Envelope, teams: bool) -> str:
+    if envelope.type == "handoff" and folded(envelope.to) == "team":
+        return "team" * teams
     if envelope.type == "handoff":
         return STARTS.get(folded(envelope.to).replace(" ", "-"), "")
     return "debate" if envelope.type == "debate-request" else ""
@@ -115,12 +119,12 @@ def asks_agent(envelope: Envelope) -> bool:
     return envelope.type == "question" and folded(envelope.to) not in (USER, "all", "human")
 
 
-async def _deliver(run: Run, name: str, envelope: Envelope, by_agent: bool) -> Delivery:
+async def _deliver(run: Run, name: str, envelope: Envelope, by_agent: bool, teams: bool) -> Delivery:
     await run.send(name, envelope)
     payload = envelope.payload
     # An agent's hand-off to a colleague is for this run's next phase, not for a protocol of the same name.
     to_colleague = by_agent and envelope.type == "handoff" and envelope.to not in ("design", "plan")
-    if (kind := starts(envelope)) and not to_colleague:
+    if (kind := starts(envelope, teams)) and not to_colleague:
         delivery = await _start(run.within(name, by_agent=by_agent or kind == "debate"), kind, envelope, by_agent)
     elif envelope.type == "question":
         delivery = await _question(run, name, envelope)
@@ -148,6 +152,8 @@ async def _start(child: Run, kind: str, envelope: Envelope, by_agent: bool) -> D
     request = envelope.payload.summary if kind == "debate" else envelope.payload.next_action or envelope.payload.summary
     outcome = await child.start(kind, request=request, inherited=Handoff(envelope=envelope))
     reply = f"{outcome._headline()} {outcome.rationale}".strip() if envelope.type == "debate-request" else ""
+    if kind == "team" and outcome.stamp:
+        await child.warn(f"To take the team's change: rebut apply {child.id}")
     return Delivery(
         envelope=envelope,
         effect=f"started a {kind}: {outcome._headline()}",

@@ -15,8 +15,8 @@ from rebut.core.yaml import checked, split_front_matter
 from rebut.engine.turn import Persona
 
 MAX_AGENT_BYTES = 50_000
-# The agent behind each of the debate's roles.
-PANELISTS = {
+# The agent behind each of the protocols' personas.
+STANDS_FOR = {
     "architect": "tech-lead",
     "security": "security-engineer",
     "test": "tester",
@@ -24,6 +24,11 @@ PANELISTS = {
     "doc": "docs-manager",
     "product": "business-analyst",
     "dev": "backend-engineer",
+    "designer": "tech-lead",
+    "planner": "planner",
+    "reviewer": "reviewer",
+    "team-lead": "tech-lead",
+    "team-reviewer": "reviewer",
 }
 
 

@@ -171,6 +171,8 @@ class PhaseCode(CodeCraft):
             faults += await self.reading(work).read(
                 f"{step}/named", reply.tests, list[str], partial(criteria.untested, tests=reply.tests)
             )
+            if not work.checks:
+                await self.run.warn(f"The phase {self.phase.name} could not run its tests, since there is no check.")
             if not reply.tests:
                 await self.run.warn(
                     f"The phase {self.phase.name} only ran the checks: its model is too small to write tests."

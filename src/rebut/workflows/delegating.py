@@ -17,8 +17,10 @@ from rebut.protocols.plan.outcome import Plan
 from rebut.protocols.review.outcome import Change, Review
 from rebut.protocols.review.protocol import as_markdown
 from rebut.render.markdown import inline
+from rebut.roster.specialists import Agent
 from rebut.workflows.context import PROMPTS, Attempt, Flow
 from rebut.workflows.definitions import Phase
+from rebut.workflows.equipping import Kit, equip, record_use
 from rebut.workflows.replies import Flag, Trace
 from rebut.workspace.diffs import FileChange, compare, whole_file
 from rebut.workspace.project import under
@@ -49,6 +51,24 @@ def _constraints(flow: Flow) -> list[str]:
     return [*flow.brief.all_constraints([]), *(f"{each.id}: {each.text}" for each in flow.requirements)]
 
 
+async def _equipped(flow: Flow, run: Run, role: str) -> dict[str, tuple[Agent, Kit]]:
+    """Adds that agent's skills to the role's persona, within the phase's own scope."""
+    kit = await equip(flow, run, agent := flow.agent(role), role, 0)
+    if kit.guidance:
+        own = run.settings.personas.get(role) or agent.persona().text
+        personas = run.settings.personas | {role: f"{own}\n\n{kit.guidance}"}
+        run.settings = run.settings.model_copy(update={"personas": personas})
+    return {role: (agent, kit)}
+
+
+async def _account_for_skills(
+    flow: Flow, run: Run, phase: Phase, kits: dict[str, tuple[Agent, Kit]], attempt: Attempt
+) -> None:
+    attempt.more["skills"] = sorted(each.name for _, kit in kits.values() for each in kit.skills)
+    if not attempt.absent:
+        await record_use(flow, run, phase.name, kits, succeeded=not attempt.faults)
+
+
 async def review(flow: Flow, run: Run, phase: Phase, notes: list[str]) -> Attempt:
     """Of the run's own work if it has any. Otherwise of the paths named, or of the user's latest change."""
     made = [
@@ -69,6 +89,7 @@ async def review(flow: Flow, run: Run, phase: Phase, notes: list[str]) -> Attemp
         change = await _users_change(flow, run)
     constraints = _constraints(flow) if author else flow.brief.all_constraints([])
     scenarios = _handoff(flow, phase, notes) if flow.scenarios else None
+    kits = await _equipped(flow, run, "reviewer")
     result: Review = await run.start(
         "review",
         request=flow.brief.request,
@@ -91,6 +112,7 @@ async def review(flow: Flow, run: Run, phase: Phase, notes: list[str]) -> Attemp
         ]
         attempt.flag = Flag(kind="earlier_work_is_wrong", about=author.name, reason="\n".join(found))
     attempt.verdict_failed = bool(result.blockers) or (flow.route.command == "review" and not result.files)
+    await _account_for_skills(flow, run, phase, kits, attempt)
     return attempt
 
 
@@ -127,6 +149,7 @@ async def _users_change(flow: Flow, run: Run) -> Change:
 
 
 async def adversarial_plan(flow: Flow, run: Run, phase: Phase, notes: list[str]) -> Attempt:
+    kits = await _equipped(flow, run, "planner")
     plan: Plan = await run.start(
         "plan", request=flow.brief.request, constraints=_constraints(flow), inherited=_handoff(flow, phase, notes)
     )
@@ -135,9 +158,9 @@ async def adversarial_plan(flow: Flow, run: Run, phase: Phase, notes: list[str])
     )
     if not plan.reviews:
         return attempt
-    shape = Shape.of(Trace).keyed("tasks", ids := [each.id for each in flow.requirements])
-    for name in ids:
-        shape.lenient["properties"]["tasks"]["properties"][name]["enum"] = [*tasks_in(plan.text), _NO_TASK]
+    a_task = {"type": "string", "enum": [*tasks_in(plan.text), _NO_TASK]}
+    shape = Shape.of(Trace).where("tasks", additionalProperties=a_task)
+    shape = shape.keyed("tasks", [each.id for each in flow.requirements])
     turn = Turn(
         "trace",
         "reviewer",
@@ -151,6 +174,7 @@ async def adversarial_plan(flow: Flow, run: Run, phase: Phase, notes: list[str])
     attempt.faults = [*plan.faults, *(f"No task delivers {name}." for name, task in traced.items() if task == _NO_TASK)]
     attempt.text += "\n\n## Requirements\n\n" + "".join(f"- **{name}** {task}\n" for name, task in traced.items())
     attempt.absent, attempt.verdict_failed = wave.absent, plan._status() != "completed"
+    await _account_for_skills(flow, run, phase, kits, attempt)
     return attempt
 
 

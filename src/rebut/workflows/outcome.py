@@ -38,7 +38,7 @@ class PhaseResult(Record):
     name: str
     agent: str
     status: Literal["pending", "done", "skipped", "gap", "failed", "rolled_back"] = "pending"
-    """`gap`: the user chose to skip it after it failed. `failed`: it ran, and what it looked at did not pass."""
+    """`gap`: the user chose to skip it after it failed. `failed`: it ran, and did not pass or ran out of time."""
     summary: str = ""
     text: str = Field(default="", exclude=True)
     versions: list[str] = Field(default=[])

@@ -196,4 +196,5 @@ WORKFLOW = Protocol(
     workflow,
     forecast,
     Limits(max_calls=1500, max_tokens=40_000_000, deadline=14_400),
+    waits_after_timeout=True,
 )

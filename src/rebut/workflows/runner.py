@@ -94,7 +94,8 @@ class Runner:
             if attempt.absent:
                 # The engine has already put the four options to the user, or time has run out.
                 flow.absent += attempt.absent
-                return self._set(phase, status="gap", summary=attempt.absent[0].reason)
+                status = "failed" if await run.is_late("late") else "gap"
+                return self._set(phase, status=status, summary=attempt.absent[0].reason)
             if flag and flag.kind == "hard_decision":
                 await self._debate(run, phase, flag)
             elif flag and flag.kind == "earlier_work_is_wrong" and flag.about in flow.results:

@@ -103,6 +103,8 @@ def clear_away(root: Path, run_id: str, *, finished: bool) -> None:
     home = root / ".rebut" / "work" / run_id
     if finished or not (home / _HOSTS_MARK).exists():
         remove_tree(home)
+    for case in root.glob(f".rebut/cases/{run_id}-*") if finished else ():
+        remove_tree(case)
 
 
 class Standing(Record):

@@ -26,6 +26,7 @@ class CodeBrief(Brief):
     base: str = ""
     """A commit to start from, in place of the snapshot."""
     unsandboxed: bool = False
+    detect_checks: bool = True
 
     @property
     def git_objects(self) -> list[str]:
@@ -108,7 +109,7 @@ def _start(run_id: str, brief: CodeBrief, snapshot: str, shop: Workshop) -> _Sta
 
 async def _checks(run: Run, brief: CodeBrief) -> dict[str, CheckSettings]:
     known = run.settings.checks
-    if brief.checks or known:
+    if brief.checks or known or not brief.detect_checks:
         return {one_line(each, 80): known.get(each) or CheckSettings(command=each) for each in brief.checks} or known
     found = await run.read("checks/detect", None, dict[str, str], detect)
     if found and (not run.yes or run.has_answer("checks")):

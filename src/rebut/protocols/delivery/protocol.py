@@ -11,12 +11,15 @@ from rebut.protocols.design.protocol import DESIGN
 from rebut.protocols.messages import Delivery, asks_agent, deliver, starts
 from rebut.protocols.plan.protocol import PLAN
 from rebut.protocols.shared import CAPS
+from rebut.protocols.team.protocol import TEAM
 
-_STARTED: Registry = {each.kind: each for each in (DEBATE, DESIGN, PLAN)}
+_STARTED: Registry = {each.kind: each for each in (DEBATE, DESIGN, PLAN, TEAM)}
 
 
 class SendBrief(Brief):
     envelopes: list[Envelope]
+    starts_teams: bool = False
+    """A run that was recorded without this only stored a hand-off to a team, and must replay so."""
 
 
 class Deliveries(Outcome):
@@ -42,7 +45,9 @@ async def send(run: Run, brief: SendBrief) -> Deliveries:
         constraints = envelope.payload.constraints + brief.all_constraints([])
         return envelope.model_copy(update={"payload": envelope.payload.model_copy(update={"constraints": constraints})})
 
-    deliveries = await deliver(run, "envelope", list(map(constrained, brief.envelopes)), by_agent=False)
+    deliveries = await deliver(
+        run, "envelope", list(map(constrained, brief.envelopes)), by_agent=False, teams=brief.starts_teams
+    )
     return Deliveries(deliveries=deliveries, absent=[absence for each in deliveries for absence in each.absent])
 
 
@@ -63,7 +68,7 @@ def forecast(settings: Settings, brief: SendBrief) -> Forecast:
     parts = [
         _STARTED[kind].forecast(settings, _STARTED[kind].brief(request=""))
         for envelope in brief.envelopes
-        if (kind := starts(envelope))
+        if (kind := starts(envelope, brief.starts_teams))
     ]
     asked = [folded(envelope.to) for envelope in brief.envelopes if asks_agent(envelope)]
     parts += [Forecast({role: settings.seat_for(role)}, 1, 1) for role in asked]

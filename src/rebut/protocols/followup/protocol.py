@@ -15,6 +15,8 @@ class FollowUpBrief(Brief):
     about: str
     document: str
 
+    reads_project = False
+
 
 class Answer(Outcome):
     about: str
@@ -29,8 +31,13 @@ class Answer(Outcome):
 
 
 async def follow_up(run: Run, brief: FollowUpBrief) -> Answer:
-    question = Prompt("protocols/followup/prompts/question.md", question=brief.request, amendments=run.amendments)
-    briefing = Briefing(question, Material().giving({"the record": brief.document}))
+    added = brief.all_constraints(run.amendments)
+    question = Prompt("protocols/followup/prompts/question.md", question=brief.request, amendments=added)
+    given = {"the record": brief.document} | brief.sources.context
+    if brief.inherited:
+        handed = brief.inherited.envelope.payload
+        given["handed over"] = "\n".join([brief.inherited.request, handed.summary, *handed.key_decisions])
+    briefing = Briefing(question, Material().giving(given))
     turn = Turn("answer", "lead", briefing, Prompt("protocols/followup/prompts/answer.md"), Shape.of(Response))
     wave = await run.ask("answer", [turn], enough=1, impact="The question goes unanswered.")
     return Answer(about=brief.about, answer=wave.reply.answer if wave.reply else None, absent=wave.absent)

@@ -1,6 +1,7 @@
 """Draft, review, refine, validate, approve."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from rebut.engine.protocol import Forecast, Protocol
 from rebut.engine.run import Run
 from rebut.engine.shape import Shape
 from rebut.protocols.language import translated
+from rebut.protocols.lengthy import by_fields
 from rebut.protocols.messages import consult
 from rebut.protocols.plan import checks, documents, rules
 from rebut.protocols.plan.hardening import Hardening
@@ -93,7 +95,12 @@ async def read_own_plan(run: Run, brief: PlanBrief) -> None:
 
 async def draft(run: Run, turns: Turns, result: Plan) -> Plan:
     """What code finds wrong goes back to the planner once; after that it is the reviewer's to weigh."""
-    wave = await consult(run, "plan", partial(turns.draft, "draft"), enough=1, impact="There is no plan to review.")
+    impact = "There is no plan to review."
+    wave = await consult(
+        run, "plan", lambda said: replace(turns.draft("draft", said), may_be_long=not said), enough=1, impact=impact
+    )
+    if wave.too_long:
+        wave = await by_fields(run, turns.draft("draft", []).final("draft"), ["changes", "tasks", "risks"], impact)
     if (drafted := wave.reply) is None:
         return result.model_copy(update={"absent": wave.absent})
     text, evidence = await laid_out(run, "draft", drafted, result.labels)

@@ -57,6 +57,9 @@ async def briefing_on(run: Run, name: str, brief: ReviewBrief, part: list[FileCh
     shown = {file.path for file in part}
     others = [file.heading for file in brief.change.files if file.path not in shown][:100]
     constraints = brief.all_constraints(run.amendments)
+    if brief.inherited and not brief.inherited.scenarios:
+        decided = brief.inherited.envelope.payload.key_decisions
+        constraints += [f"It follows this decision on {brief.inherited.request[:300]!r}: {each}" for each in decided]
     return Briefing(Prompt(f"{PROMPTS}/change.md", part=part, others=others, constraints=constraints), material)
 
 
@@ -66,6 +69,7 @@ async def inspect(run: Run, brief: ReviewBrief, lens: str, place: int, *, tests:
     parts, due = in_parts(brief.change.files, room), []
     scenarios = brief.inherited.scenarios if brief.inherited and lens == "scenarios" else []
     task = Prompt(f"{PROMPTS}/inspect.md", lens=lens, scenarios=scenarios, tests=tests)
+    task.showing(own_persona=run.settings.personas.get("reviewer", ""))
     for number, part in enumerate(parts, 1):
         step = f"{name}/part-{number}" if parts[1:] else name
         shape, small = _shapes(part, tests=tests)

@@ -11,7 +11,7 @@ from rebut.core.text import listed
 from rebut.engine.protocol import Forecast, Protocol
 from rebut.engine.run import Run
 from rebut.engine.shape import Shape
-from rebut.engine.turn import Prompt, Turn
+from rebut.engine.turn import Briefing, Prompt, Turn
 from rebut.engine.waves import together
 from rebut.engine.workshop import Terms
 from rebut.protocols.review.inspection import PROMPTS, Inspected, briefing_on, inspect, lenses_for, places_of, role_for
@@ -184,7 +184,19 @@ async def _challenge(run: Run, brief: ReviewBrief, step: str, finding: Finding) 
     shape = Shape.of(Challenge)
     wave = await run.ask(step, [Turn(step, "refuter", briefing, task, shape, 0, None, shape.without("evidence"), True)])
     evidence = await run.check(f"{step}/evidence", wave.reply.evidence) if wave.reply else []
-    return challenged(finding, wave.reply, evidence), wave.absent
+    result = challenged(finding, wave.reply, evidence)
+    if result.status != "refuted" or not (finding.test and finding.test.passes_on):
+        return result, wave.absent
+    # A real quote may still say nothing about the test. Someone who has not heard the refuter's case reads it.
+    quotes = [each for each in evidence if each.status != "not_found"]
+    task, step = Prompt(f"{PROMPTS}/second.md", test=finding.test.code, quotes=quotes), f"{step}/second"
+    blind = Briefing(Prompt("protocols/prompts/nothing.md"))
+    second = (await run.ask(step, [Turn(step, "reviewer", blind, task, shape.without("evidence"))])).reply
+    if second and second.verdict == "refuted":
+        await run.warn(f"A reproduced finding at {finding.path}:{finding.line} was refuted by {quotes[0].place}.")
+        return result, []
+    doubt = f"{result.challenge} (A second reader did not find that the quote contradicts the test.)"
+    return result.model_copy(update={"status": "reproduced", "challenge": doubt}), []
 
 
 def challenged(finding: Finding, challenge: Challenge | None, evidence: list[Evidence]) -> Finding:

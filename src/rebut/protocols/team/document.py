@@ -8,6 +8,7 @@ from rebut.core.secrets import mask
 from rebut.core.text import one_line
 from rebut.engine.shape import Shape
 from rebut.engine.turn import Prompt
+from rebut.protocols.lengthy import under_an_index
 from rebut.protocols.team.craft import MENDS, PLACES, PROMPTS, Craft, Order, View, answering
 from rebut.protocols.team.outcome import Work
 from rebut.protocols.team.replies import Response, Writing
@@ -42,8 +43,12 @@ class DocumentCraft(Craft):
         task = Prompt(f"{PROMPTS}/write.md", order=order, earlier=self.text, faults=last.faults)
         # With no least length, a small model is not held to one sentence.
         small = shape.without("answers", "evidence", "summary").where("document", minLength=0)
-        turn = self.turn(step, "executor", task, answering(shape.without("answers.command"), order), small)
+        turn = self.turn(
+            step, "executor", task, answering(shape.without("answers.command"), order), small, may_be_long=True
+        )
         wave = await self.run.ask(step, [turn], enough=int(is_first), impact="Nothing is submitted.")
+        if wave.too_long:
+            wave = await under_an_index(self.run, turn, "document", "Nothing is submitted.")
         if not (reply := wave.reply):
             return Work(absent=wave.absent), {}
         self.text = mask(reply.document).strip()

@@ -77,4 +77,12 @@ def forecast(settings: Settings, brief: TeamBrief) -> Forecast:
     return Forecast(seats, fewest_calls=3, most_calls=3 + MAX_REVIEWS + (MAX_REVIEWS + 1) * (MENDS + 1))
 
 
-TEAM = Protocol("team", TeamBrief, Team, team, forecast, Limits(max_calls=400, max_tokens=15_000_000, deadline=7200))
+TEAM = Protocol(
+    "team",
+    TeamBrief,
+    Team,
+    team,
+    forecast,
+    Limits(max_calls=400, max_tokens=15_000_000, deadline=7200),
+    waits_after_timeout=True,
+)

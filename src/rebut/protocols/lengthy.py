@@ -1,0 +1,86 @@
+"""E1b: a reply that is too long for one call is asked for in parts."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from rebut.core.records import Record
+from rebut.engine.run import Run
+from rebut.engine.shape import Phrase, ReplyT, Shape, Text
+from rebut.engine.turn import Prompt, Turn
+from rebut.engine.waves import Said, Wave
+from rebut.render.templates import render
+
+
+class _Fields(Record):
+    model_config = ConfigDict(extra="allow")
+
+
+class _Index(Record):
+    parts: list[Phrase] = Field(min_length=2, max_length=12)
+
+
+class _Part(Record):
+    text: Text
+
+
+class _InPart(Prompt):
+    """The whole task, and then which part of it this call is for."""
+
+    def __init__(self, whole: Prompt, **inputs: Any) -> None:
+        super().__init__("protocols/prompts/in_part.md", whole=whole.inputs, **inputs)
+        self._whole = whole
+
+    def render(self, **extra: Any) -> str:
+        return f"{self._whole.render(**extra)}\n\n{render(self.template, **self.inputs, **extra)}"
+
+
+async def by_fields(run: Run, turn: Turn[ReplyT], long: list[str], impact: str) -> Wave[ReplyT]:
+    """The short fields first, and then each `long` one, which is shown those before it."""
+    written: dict[str, Any] = {}
+    asked = list(turn.shape.lenient["properties"])
+    for number, names in enumerate([[each for each in asked if each not in long], *([each] for each in long)], 1):
+        full, small = (_only(shape, names) for shape in (turn.shape, turn.small_shape or turn.shape))
+        wave = await _ask(run, turn, number, _InPart(turn.task, written=dict(written), part=""), full, small, impact)
+        if not wave.reply:
+            return Wave([], wave.absent)
+        written |= wave.reply.model_dump()
+    return await _joined(run, turn, written, wave.said[0].seat, len(long) + 1)
+
+
+async def under_an_index(run: Run, turn: Turn[ReplyT], long: str, impact: str) -> Wave[ReplyT]:
+    """The other fields with an index, and then each part of the text `long`."""
+    parts = Shape.of(_Index).lenient["properties"]
+    others = [
+        _only(each, list(each.lenient["properties"].keys() - {long}))
+        for each in (turn.shape, turn.small_shape or turn.shape)
+    ]
+    full, small = (Shape(_Fields, each.lenient | {"properties": each.lenient["properties"] | parts}) for each in others)
+    index = await _ask(run, turn, 0, _InPart(turn.task, written={}, part=""), full, small, impact)
+    if not index.reply:
+        return Wave([], index.absent)
+    written, texts, prose = index.reply.model_dump(), [], Shape.of(_Part).verbatim("text")
+    for number, title in enumerate(written["parts"], 1):
+        wave = await _ask(run, turn, number, _InPart(turn.task, written=written, part=title), prose, prose, impact)
+        if not wave.reply:
+            return Wave([], wave.absent)
+        texts.append(wave.reply.text.strip())
+    return await _joined(run, turn, written | {long: "\n\n".join(texts)}, index.said[0].seat, len(texts))
+
+
+def _only(shape: Shape[Any], names: list[str]) -> Shape[_Fields]:
+    return Shape(_Fields, shape.without(*shape.lenient["properties"].keys() - set(names)).lenient)
+
+
+async def _ask(
+    run: Run, whole: Turn[Any], number: int, task: Prompt, full: Shape[ReplyT], small: Shape[ReplyT], impact: str
+) -> Wave[ReplyT]:
+    step = f"{whole.step}/part-{number}" if number else f"{whole.step}/index"
+    turn = replace(whole, step=step, task=task, shape=full, small_shape=small, may_be_long=False)
+    return await run.ask(step, [turn], enough=1, impact=impact)
+
+
+async def _joined(run: Run, turn: Turn[ReplyT], written: dict[str, Any], seat: str, parts: int) -> Wave[ReplyT]:
+    await run.warn(f"E1b: the reply for {turn.step} was cut off, so it was written in {parts} parts.")
+    return Wave([Said(turn, turn.shape.reply.model_validate(written), seat)], [])
