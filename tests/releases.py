@@ -21,7 +21,8 @@ import rebut
 import rebut.testing
 from rebut.cli.app import app
 from rebut.mcp.arguments import TOOLS, input_schema
-from scripts import debate, events, panel
+from rebut.testing import ScriptedSeat
+from scripts import debate, events, panel, plainly
 
 FOLDER = Path(__file__).resolve().parent / "released"
 PROOF = "import till\nassert till.total([5]) == 5\n"
@@ -33,6 +34,7 @@ KINDS = {
     "team": (crew, team),
     "review": (lambda: critics(proving(PROOF, fix=[FIX])), lambda seat: rebut.review(["till.py"], models=seat)),
     "run": (workers, lambda seat: work("/fix:fast mend the total", seat, yes=True)),
+    "eval": (lambda: ScriptedSeat({"*": plainly}), lambda seat: rebut.evaluate(limit=1, models=seat)),
 }
 
 
@@ -73,11 +75,10 @@ def _python(name, value):
 async def _fill(root):
     """Each kind is run to its end once, and once cut off halfway."""
     finished, unfinished = [], []
-    for kind, (seat, start) in KINDS.items():
-        if hasattr(rebut, kind):
-            finished.append(result := await start(seat()))
-            assert await interrupted_after(len(await events(root, result.run_id)) // 2, start(seat()))
-            unfinished.append((await rebut.show("last")).run_id)
+    for seat, start in KINDS.values():
+        finished.append(result := await start(seat()))
+        assert await interrupted_after(len(await events(root, result.run_id)) // 2, start(seat()))
+        unfinished.append((await rebut.show("last")).run_id)
     return {"finished": [each.model_dump(mode="json") for each in finished], "unfinished": unfinished}
 
 

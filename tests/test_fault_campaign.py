@@ -7,7 +7,7 @@ from collections import Counter
 from fnmatch import fnmatchcase
 
 import pytest
-from crews import FIX, QUICK, crew, critics, proving
+from crews import FIX, QUICK, assigning, crew, critics, proving
 from interruption import interrupted_after
 from planners import PROBLEM, REQUEST, designers, planners
 from workers import workers
@@ -43,7 +43,7 @@ PROTOCOLS = {
         lambda result: result.status == "completed",
     ),
     "team": (
-        crew,
+        lambda: crew({"assign/retry-*": assigning()}),
         lambda dice, **shared: rebut.team("Mend the total", checks=[QUICK], **shared),
         ["assign*", "execute/*", "review/*"],
         lambda result: bool(result.outcome.stamp),
@@ -121,5 +121,6 @@ def going_on(result, seat, dice):
     if result.status != "waiting":
         return rebut.resume("last", models=seat)
     asked = result.pending[0]
-    answer = {"recovery": dice.choice("ABB"), "approval": "approve"}.get(asked.kind, "decline")
+    approves = asked.kind == "approval" and "blockers" not in asked.step
+    answer = {"recovery": dice.choice("ABB")}.get(asked.kind, "approve" if approves else "decline")
     return rebut.answer("last", asked.step, answer, models=seat)

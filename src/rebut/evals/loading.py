@@ -98,4 +98,6 @@ def _worded(error: ValueError) -> str:
     place = ".".join(map(str, first["loc"]))
     if first["type"] == "missing":
         return f"it lacks {place}"
+    if first["type"].endswith("too_short") and not first["input"]:
+        return f"{place} is empty"
     return f"{place}{': ' * bool(place)}{first['msg'].removeprefix('Value error, ')}"
