@@ -15,12 +15,13 @@ demo: $(READY)
 	  --constraint "It must work offline, with no server to install." --model local
 
 test: $(READY) test-model test-tools
-	$(BIN)/python -m pytest -q -n 2 --dist loadgroup -m "not agents"
+	$(BIN)/python -m pytest -q -n 2 --dist loadgroup -m "not embedded and not agents"
+	$(BIN)/python -m pytest -q -m embedded
 	$(BIN)/python scripts/offline.py $(BIN)/python -m pytest -q -n 2 -m agents
 
 # Everything but the embedded model and the real coding agents.
 quick: $(READY)
-	$(BIN)/python -m pytest -q -n 2 -m "not embedded and not agents"
+	$(BIN)/python -m pytest -q -n 2 --dist loadgroup -m "not embedded and not agents"
 
 sweeps: $(READY)
 	EVERY_EVENT=1 $(BIN)/python -m pytest -q -n 2 tests/test_resume.py tests/test_resume_work.py

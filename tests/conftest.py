@@ -38,15 +38,6 @@ def pytest_runtest_makereport():
     return report
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    # Last and on one worker, so that the embedded model has the cores to itself.
-    items.sort(key=lambda item: bool(item.get_closest_marker("embedded")))
-    for item in items:
-        if item.get_closest_marker("embedded"):
-            item.add_marker(pytest.mark.xdist_group("embedded"))
-
-
 @pytest.fixture(scope="session")
 def programs(tmp_path_factory):
     if os.name == "nt":

@@ -79,7 +79,8 @@ def real_model(monkeypatch):
 
 @pytest.mark.embedded
 def test_a_real_model_writes_a_decision_that_follows_from_its_scores(folder, real_model):
-    result = run_json(*DEBATE, "--model", real_model, "--yes", "--timeout", "900", "--deadline", "3600")
+    asked = [*DEBATE, "--constraint", "The shop must not need another server."]
+    result = run_json(*asked, "--model", real_model, "--yes", "--timeout", "900", "--deadline", "3600")
 
     outcome = result["outcome"]
     best = {score["recommendation"]: score["total"] for score in reversed(outcome["scores"])}
