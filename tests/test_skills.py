@@ -25,7 +25,7 @@ BARCODES = "---\nname: barcode-scanning\ndescription: Reading barcodes at a till
     [
         ("add rate limiting to the API", "backend-engineer", "rate-limiting"),
         ("add pagination to the orders endpoint", "backend-engineer", "api-design"),
-        ("why is the report page slow?", "debugger", "profiling"),
+        ("why is the report page slow?", "debugger", "finding-bottlenecks"),
         ("add a nullable column and backfill it", "database-architect", "sql-migrations"),
         ("let people reset their password", "security-engineer", "authentication"),
         ("write unit tests for the parser", "tester", "unit-testing"),

@@ -1,5 +1,6 @@
 """Reading, continuing and ending runs."""
 
+from contextlib import suppress
 from typing import Any, Unpack
 
 from rebut.api.options import ResumeOptions, Root, as_settings, check_keywords
@@ -16,7 +17,7 @@ from rebut.engine.answers import read_answer
 from rebut.engine.audit import Verification, verify_run
 from rebut.engine.driver import Driver, needs_seats
 from rebut.journal.history import History
-from rebut.journal.store import AlreadyOwned, Letter
+from rebut.journal.store import AlreadyOwned, BrokenChain, Letter
 
 # How long to wait for a run's owner to let go before leaving the matter to it.
 _PATIENCE_SECONDS = 10
@@ -202,7 +203,9 @@ async def verify(run: str, *, root: Root = None) -> Verification:
     """Checks the hash chain, replays the run to recompute every score and gate, and compares the documents."""
     async with opened({"root": root}) as driver:
         run_id = (await find_run(driver.journal, run)).run_id
-        await driver.collect(run_id)
+        # A broken chain is the verification's to report.
+        with suppress(BrokenChain):
+            await driver.collect(run_id)
         return await verify_run(driver, run_id)
 
 

@@ -19,7 +19,7 @@ domains:
   performance:
     - skill: caching
       relevance_mapping: ["performance:*", "backend:*", "architecture:*", "planning:plan", "*:debug"]
-    - skill: profiling
+    - skill: finding-bottlenecks
       relevance_mapping: ["performance:*", "*:debug", "backend:*"]
   security:
     - skill: authentication
