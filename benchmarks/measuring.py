@@ -61,7 +61,9 @@ def committed(folder: Path) -> Path:
 def debates(name: str, project: Path, server: ModelServer, count: int, *more: str) -> Used:
     """One process, with its children, that holds `count` debates in that framework. Not for Windows."""
     own = CHECKOUT / ".tools" / "rivals" / name / "bin" / "python"
-    script, before = CHECKOUT / "benchmarks" / "rivals" / f"with_{name}.py", len(server.calls)
+    script = CHECKOUT / "benchmarks" / "rivals" / f"with_{name}.py"
+    # A child's peak memory is never reported as less than its parent's, so this process must stay small.
+    server.calls.clear()
     command = [sys.executable if name in ("rebut", "http") else own, script, f"{server.url}/v1", str(count), *more]
     home = dict.fromkeys(("HOME", "REBUT_CONFIG_DIR"), str(project.parent))
     began = time.monotonic()
@@ -70,8 +72,8 @@ def debates(name: str, project: Path, server: ModelServer, count: int, *more: st
     )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode or len(server.calls) - before != 7 * count:
-        raise SystemExit(f"{name} made {len(server.calls) - before} calls and exited with {process.returncode}.")
+    if process.returncode or len(server.calls) != 7 * count:
+        raise SystemExit(f"{name} made {len(server.calls)} calls and exited with {process.returncode}.")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return Used(time.monotonic() - began, usage.ru_utime + usage.ru_stime, peak / 1e6)
 
