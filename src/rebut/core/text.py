@@ -21,7 +21,7 @@ _MARKS = (
 )
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
-_ASCII = "Az09 \n"
+_ASCII = "".join(map(chr, range(32, 127)))
 _SURROGATES = re.compile("[\ud800-\udfff]")
 
 
