@@ -20,6 +20,9 @@ ROLES: tuple[str, ...] = (
     "critic",
     "pragmatist",
     "lead",
+    "executor",
+    "refuter",
+    "router",
 )
 PERSONAS: tuple[str, ...] = (
     *PANELISTS,
@@ -30,9 +33,10 @@ PERSONAS: tuple[str, ...] = (
     "planner",
     "reviewer",
     "validator",
+    "team-lead",
+    "executor",
+    "team-reviewer",
 )
-PERSONAS += ("team-lead", "executor", "team-reviewer")
-ROLES += ("executor", "refuter", "router")
 PANELS = {
     "architecture": ["architect", "dev", "devops", "security"],
     "security": ["security", "architect", "dev", "devops"],

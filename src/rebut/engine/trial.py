@@ -86,6 +86,9 @@ class Trial(Run):
 
     async def spent(self, name: str) -> Spent:
         """By this scope so far."""
+        return await self._log.step(self.scoped(name), None, Spent, self._add_up)
+
+    async def _add_up(self) -> Spent:
         history, total = self._log.history, Spent()
         for call in (each for each in history.endings.values() if each.step.startswith(self._scope)):
             total += Spent(calls=1, seconds=call.seconds)
@@ -93,7 +96,7 @@ class Trial(Run):
                 total += Spent(tokens=call.reply.input_tokens + call.reply.output_tokens, cost_usd=call.reply.cost_usd)
         if hosted := sum(each.step.startswith(self._scope) for each in history.host_answers):
             total += Spent(calls=hosted, cost_usd=None)
-        return await self.step(name, None, Spent, lambda: total)
+        return total
 
     async def ask(
         self,

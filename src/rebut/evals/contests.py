@@ -25,9 +25,9 @@ from rebut.protocols.review.inspection import briefing_on
 from rebut.protocols.review.protocol import review
 from rebut.protocols.team.outcome import TeamBrief
 from rebut.protocols.team.protocol import team
-from rebut.protocols.team.replies import Submission
+from rebut.protocols.team.replies import Submission, edits_in, submission_shapes
 from rebut.workspace.diffs import compare
-from rebut.workspace.patching import Edit, apply_edits
+from rebut.workspace.patching import apply_edits
 
 _PROMPTS = "evals/prompts"
 
@@ -144,11 +144,9 @@ class Repairing(Contest):
                 raise Unusable(f"its {name} cannot run ({lacking})" if lacking else "its test passes before any repair")
         request = Prompt("protocols/team/prompts/request.md", request=self._case.task, constraints=[], inherited=None)
         briefing = Briefing(request, await self.trial.ground(self._brief.query))
-        shape = Shape.of(Submission).verbatim("edits.old", "edits.new", "code").without("answers")
-        full = shape.without("path", "code").where("edits.action", enum=["replace", "write", "delete"])
         paths = [each for each in self._case.files if not is_about_tests(each)] or list(self._case.files)
-        small = shape.without("summary", "edits").where("path", enum=paths)
-        return Turn("", "voter", briefing, Prompt(f"{_PROMPTS}/repair.md"), full, small_shape=small)
+        full, small = submission_shapes(paths)
+        return Turn("", "voter", briefing, Prompt(f"{_PROMPTS}/repair.md"), full.without("answers"), small_shape=small)
 
     async def by_protocol(self, run: Run) -> str | None:
         """Only what `rebut apply` would take."""
@@ -156,7 +154,7 @@ class Repairing(Contest):
         return await self._tree_of(delivered.commit) if delivered.stamp and delivered.commit else None
 
     async def read(self, step: str, reply: Submission) -> str | None:
-        edits = reply.edits + [Edit(path=reply.path, new=reply.code)] * bool(reply.code)
+        edits = edits_in(reply)
         tree = await self.trial.in_workshop(
             f"edited/{step}", edits, str, lambda shop: apply_edits(shop.veil, self._start, edits).tree
         )

@@ -16,9 +16,9 @@ from rebut.protocols.checking.workbench import Workbench
 from rebut.protocols.team import rules
 from rebut.protocols.team.craft import MENDS, PLACES, PROMPTS, Craft, Order, View, answering
 from rebut.protocols.team.outcome import Work
-from rebut.protocols.team.replies import Assignment, Response, Submission
+from rebut.protocols.team.replies import Assignment, Response, Submission, edits_in, submission_shapes
 from rebut.workspace.diffs import FileChange, compare, in_parts, room_for_change
-from rebut.workspace.patching import Edit, without_bodies
+from rebut.workspace.patching import without_bodies
 
 # A small model copies the faulty code that it is shown, and answers the same prompt the same way. So each try differs.
 _HINTS = ("failure", "afresh", "afresh, with the failure", "nothing")
@@ -92,7 +92,7 @@ class CodeCraft(Craft):
             return Submission(), Worked(tree=tree, refused=["The reply was cut off."])
         said = wave.said[0]
         assert said.worked and said.turn.desk
-        edits = said.reply.edits + [Edit(path=said.reply.path, new=said.reply.code)] * bool(said.reply.code)
+        edits = edits_in(said.reply)
         edited = await said.turn.desk.edit(self.run.scoped(f"{step}/edits"), said.worked.tree, edits)
         return said.reply, Worked(tree=edited.tree, refused=said.worked.refused + edited.refused)
 
@@ -125,11 +125,8 @@ class CodeCraft(Craft):
         return self.turn(step, "executor", task, full, small, material, desk=desk, may_be_long=is_small)
 
     def shapes(self, order: Order, paths: list[str]) -> tuple[Shape[Submission], Shape[Submission]]:
-        """For most seats, and for a small model. That invents paths, so it chooses among `paths`."""
-        shape = Shape.of(Submission).verbatim("edits.old", "edits.new", "code")
-        full = shape.without("path", "code").where("edits.action", enum=["replace", "write", "delete"])
-        small = shape.without("summary", "answers", "edits")
-        return answering(full, order), small.where("path", enum=paths) if paths else small
+        full, small = submission_shapes(paths)
+        return answering(full, order), small
 
     async def vetted(self, step: str, reply: Submission, work: Work) -> Work:
         """With any further faults that the reply has."""

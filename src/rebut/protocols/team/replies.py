@@ -6,7 +6,7 @@ from pydantic import Field
 
 from rebut.core.records import Record
 from rebut.core.results import Quote
-from rebut.engine.shape import Phrase, Text
+from rebut.engine.shape import Phrase, Shape, Text
 from rebut.protocols.messages import Messaging
 from rebut.workspace.patching import Edit
 
@@ -40,6 +40,18 @@ class Submission(Record):
     code: str = ""
     """A small model's one edit: a whole function."""
     answers: dict[str, Response] = Field(default={})
+
+
+def edits_in(reply: Submission) -> list[Edit]:
+    return reply.edits + [Edit(path=reply.path, new=reply.code)] * bool(reply.code)
+
+
+def submission_shapes(paths: list[str]) -> tuple[Shape[Submission], Shape[Submission]]:
+    """For most seats, and for a small model. That invents paths, so it chooses among `paths`."""
+    shape = Shape.of(Submission).verbatim("edits.old", "edits.new", "code")
+    full = shape.without("path", "code").where("edits.action", enum=["replace", "write", "delete"])
+    small = shape.without("summary", "answers", "edits")
+    return full, small.where("path", enum=paths) if paths else small
 
 
 class Writing(Record):
