@@ -13,6 +13,7 @@ from rebut.core.results import Evidence, Outcome, Severity, Status
 from rebut.core.seat import Traits
 from rebut.core.settings import Paths
 from rebut.engine.protocol import RunInput
+from rebut.protocols.review.pull_request import ReviewedPullRequest
 from rebut.repo.assets import LOCK_FILES
 from rebut.repo.diffs import FileChange, room_for_change, split_into_parts
 from rebut.repo.edits import Edit
@@ -184,6 +185,9 @@ class ReviewInput(RunInput):
     """What a review is given."""
 
     change: Change
+    pull_request: ReviewedPullRequest | None = None
+    description: str = ""
+    """The pull request's title and text, masked and cut. Only the call that weighs intent is shown it."""
     previous: list[Finding] | None = None
     """The findings of an earlier review, from --previous."""
     dismissed: dict[str, str] = Field(default={})
@@ -259,6 +263,8 @@ class Review(Outcome):
     checks: list[ReviewCheck] = Field(default=[])
     stopped_by: StoppedBy | None = None
     """What ended it before its work was done."""
+    pull_request: ReviewedPullRequest | None = None
+    """The one that `--pr` named."""
 
     def blocks(self, finding: Finding) -> bool:
         """Whether this finding fails the review."""

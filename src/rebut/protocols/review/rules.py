@@ -243,6 +243,7 @@ def conclude(
         why_unseen=why_unseen(change, summarised),
         absent=_absences(so_far.readings, candidates),
         evidence=evidence,
+        pull_request=run_input.pull_request,
     )
 
 
