@@ -1,0 +1,1 @@
+"""Pull requests on GitHub, and merge requests on GitLab. A *forge* is either service."""
