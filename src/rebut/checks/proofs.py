@@ -6,6 +6,7 @@ What else could tell two trees apart, such as their text, is in `false_proofs/`.
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -43,6 +44,8 @@ class Verdict:
     on_change: list[TestRun] = field(default_factory=list)
     passes: int = 0
     """How often it passed where it ought to."""
+    fixed: str = ""
+    """The git tree of the change with the fix, if the test passed there."""
 
 
 class _NoProof(Exception):
@@ -54,9 +57,19 @@ class _NotRun(_NoProof):
 
 
 async def prove(
-    test: SingleTest, run_on: RunOn, workspace: Workspace, *, change: str, base: str, fix: list[Edit]
+    test: SingleTest,
+    run_on: RunOn,
+    workspace: Workspace,
+    *,
+    change: str,
+    base: str,
+    fix: list[Edit],
+    try_fix: bool = False,
 ) -> Verdict:
-    """Runs `test` until the answer is known. `change` and `base` are git trees; whole files have no base."""
+    """Runs `test` until the answer is known. `change` and `base` are git trees; whole files have no base.
+
+    A proof that passes on the base needs no fix. With `try_fix`, it is run once with the fix all the same.
+    """
     prover = _Prover(test=test, run_on=run_on, workspace=workspace, change=change, base=base, fix=fix)
     verdict = prover.verdict
     try:
@@ -68,6 +81,9 @@ async def prove(
         verdict.conclusion = str(reason)
     else:
         verdict.conclusion = _conclusion_of_proof(verdict)
+    if try_fix and fix and verdict.passes_on == "base":
+        with suppress(_NoProof):
+            await prover.run_with_fix()
     return verdict
 
 
@@ -149,12 +165,16 @@ class _Prover:
             else:
                 return "base", sides
         if self.fix:
-            fixed = await asyncio.to_thread(_apply_fix, self.workspace, self.change, self.fix)
-            run = await self.run_on(fixed)
-            if self._has_passed(run):
-                return "fix", self._sides(old_tree=self.change, new_tree=fixed)
-            refusal = _refusal(run, "fix")
+            await self.run_with_fix()
+            return "fix", self._sides(old_tree=self.change, new_tree=self.verdict.fixed)
         raise refusal
+
+    async def run_with_fix(self) -> None:
+        fixed = await asyncio.to_thread(_apply_fix, self.workspace, self.change, self.fix)
+        run = await self.run_on(fixed)
+        if not self._has_passed(run):
+            raise _refusal(run, "fix")
+        self.verdict.fixed = fixed
 
     def _sides(self, *, old_tree: str, new_tree: str) -> Sides:
         test = parse(self.test.path, self.test.code)

@@ -5,7 +5,7 @@ from typing import Self
 
 from rebut.core.results import Absence
 from rebut.protocols.review.locations import Location
-from rebut.protocols.review.models import Finding, Proof, ReviewCheck
+from rebut.protocols.review.models import Finding, Proof, ReviewCheck, WhyFixed
 from rebut.protocols.review.panel import Reviewer
 from rebut.protocols.review.replies import Referral, ReportedFinding
 from rebut.tools.base import CommandRun
@@ -86,6 +86,8 @@ class MissingFindings:
 
     fixed: list[Finding] = field(default_factory=list)
     still_open: list[Finding] = field(default_factory=list)
+    why_fixed: dict[str, WhyFixed] = field(default_factory=dict)
+    """By fingerprint."""
 
 
 @dataclass(kw_only=True)

@@ -74,6 +74,7 @@ async def _assign_parts(
             guides=guidance.guides,
             test_command=test_command,
             may_refer=may_refer,
+            wants_fixes=run_input.pull_request is not None,
         )
         assigned.append((reading, turn))
     return assigned

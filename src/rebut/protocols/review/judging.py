@@ -47,7 +47,7 @@ async def _run_remaining_tests(
     for number, proof in enumerate(candidate.proofs, 1):
         if rules.is_reproduced(candidate.finding):
             return
-        tested = await run_test(run, f"{step}.{number}", run_input.change, policy, proof)
+        tested = await run_test(run, f"{step}.{number}", run_input, policy, proof)
         candidate.finding = rules.apply_refutation(candidate.finding.model_copy(update={"test": tested}), None, [])
 
 

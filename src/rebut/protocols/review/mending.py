@@ -8,7 +8,7 @@ from rebut.engine.turns.turn import Turn
 from rebut.protocols.review import turns
 from rebut.protocols.review.candidates import RaisedFinding, Reading
 from rebut.protocols.review.locating import locate_findings
-from rebut.protocols.review.models import Change, Proof, ReviewInput
+from rebut.protocols.review.models import Proof, ReviewInput
 from rebut.protocols.review.replies import Inspection, Mending
 from rebut.protocols.review.reproduction import reproduce
 from rebut.text.strings import one_line
@@ -101,12 +101,13 @@ async def _test_all(
     for number, raised in enumerate(findings, 1):
         is_dismissed = not run_input.dismissed.keys().isdisjoint(raised.location.prints)
         if raised.proof and not raised.proof.result and not is_dismissed:
-            raised.proof = await run_test(run, f"{name}/{number}", run_input.change, policy, raised.proof)
+            raised.proof = await run_test(run, f"{name}/{number}", run_input, policy, raised.proof)
             tested.append(raised)
     return tested
 
 
-async def run_test(run: Run, step: str, change: Change, policy: ExecutionPolicy, proof: Proof) -> Proof:
+async def run_test(run: Run, step: str, run_input: ReviewInput, policy: ExecutionPolicy, proof: Proof) -> Proof:
     """`proof` with what came of running it."""
-    run_it = partial(reproduce, policy, change, proof, run.settings.review)
+    wants_patch = run_input.pull_request is not None
+    run_it = partial(reproduce, policy, run_input.change, proof, run.settings.review, wants_patch=wants_patch)
     return await run.project.with_commands(step, proof, Proof, run_it, doing=f"Running {one_line(proof.path, 80)}")

@@ -13,6 +13,7 @@ from rebut.core.results import Evidence, Outcome, Severity, Status
 from rebut.core.seat import Traits
 from rebut.core.settings import Paths
 from rebut.engine.protocol import RunInput
+from rebut.protocols.review.patches import Patch
 from rebut.protocols.review.pull_request import ReviewedPullRequest
 from rebut.repo.assets import LOCK_FILES
 from rebut.repo.diffs import FileChange, room_for_change, split_into_parts
@@ -35,6 +36,11 @@ CheckVerdict = Literal[
     "failed_before",  # As far as can be told, it fails on the base in the same way.
     "failed",  # There is no base to compare with.
     "not_run",  # A program or a dependency is missing.
+]
+WhyFixed = Literal[
+    "test_passes",  # The test that reproduced it no longer fails.
+    "lines_gone",  # No test was run to confirm it.
+    "refuted",
 ]
 Depth = Literal["auto", "full"]
 StoppedBy = Literal["budget", "deadline"]
@@ -88,6 +94,8 @@ class Proof(Record):
     """How often it passed on the base or with the fix."""
     could_not_run: bool = False
     """Nothing is known either way, for the reason in `result`."""
+    patch: Patch | None = None
+    """The fix, if the test was seen to pass with it. Only a review of a pull request has one."""
 
 
 class Finding(Record):
@@ -265,6 +273,8 @@ class Review(Outcome):
     """What ended it before its work was done."""
     pull_request: ReviewedPullRequest | None = None
     """The one that `--pr` named."""
+    why_fixed: dict[str, WhyFixed] = Field(default={})
+    """In a review of a pull request, what settled each of `fixed`, by fingerprint."""
 
     def blocks(self, finding: Finding) -> bool:
         """Whether this finding fails the review."""

@@ -8,10 +8,11 @@ from rebut.engine.run import Run
 from rebut.protocols.review.candidates import Candidate, MissingFindings
 from rebut.protocols.review.locating import locate_citations
 from rebut.protocols.review.locations import Location
-from rebut.protocols.review.models import SEVERITIES, Change, Finding, Proof, ReviewInput
+from rebut.protocols.review.models import SEVERITIES, Change, Finding, ReviewInput
+from rebut.protocols.review.repeats import join_repeats
 from rebut.protocols.review.replies import Citation
 from rebut.protocols.review.reproduction import may_still_fail
-from rebut.protocols.review.rules import as_raised, is_reproduced
+from rebut.protocols.review.rules import as_raised, is_reproduced, proofs_to_run_again
 from rebut.protocols.review.tracing import Trace, trace_findings
 from rebut.repo.project import is_under
 
@@ -46,6 +47,10 @@ async def carry_over(
             missing.still_open.append(earlier)
         else:
             missing.fixed.append(earlier)
+            was_tested = policy and is_reproduced(earlier) and earlier.fingerprint not in run_input.dismissed
+            missing.why_fixed[earlier.fingerprint] = "test_passes" if was_tested else "lines_gone"
+    if run_input.pull_request:
+        await join_repeats(run, candidates, missing, run_input.dismissed)
     return candidates, missing
 
 
@@ -62,7 +67,7 @@ def _add_earlier_finding(candidates: list[Candidate], earlier: Finding, location
         if candidate.earlier is None and _raises_again(candidate, earlier, location):
             inherited = {"fingerprint": earlier.fingerprint, "security": earlier.security or candidate.finding.security}
             candidate.finding = candidate.finding.model_copy(update=inherited)
-            candidate.proofs = _proofs_to_run_again(earlier) + candidate.proofs
+            candidate.proofs = proofs_to_run_again(earlier) + candidate.proofs
             candidate.earlier = earlier
             return
     _free_fingerprint(candidates, earlier.fingerprint)
@@ -71,7 +76,7 @@ def _add_earlier_finding(candidates: list[Candidate], earlier: Finding, location
         update={"status": "unchallenged", "challenge": "", "counter_evidence": [], "test": None}
     )
     candidates.append(
-        Candidate(finding=unjudged, location=location, proofs=_proofs_to_run_again(earlier), earlier=earlier)
+        Candidate(finding=unjudged, location=location, proofs=proofs_to_run_again(earlier), earlier=earlier)
     )
 
 
@@ -93,13 +98,6 @@ def _free_fingerprint(candidates: list[Candidate], fingerprint: str) -> None:
             numbered = (f"{candidate.location.fingerprint}-{number}" for number in count(2))
             free = next(name for name in numbered if name not in taken)
             candidate.finding = candidate.finding.model_copy(update={"fingerprint": free})
-
-
-def _proofs_to_run_again(earlier: Finding) -> list[Proof]:
-    """Its test, if that reproduced it or could not be run."""
-    if earlier.test and (is_reproduced(earlier) or earlier.test.could_not_run):
-        return [earlier.test.model_copy(update={"passes_on": None})]
-    return []
 
 
 async def _is_still_open(

@@ -10,17 +10,30 @@ from rebut.checks.single_test import SingleTest, run_single_test
 from rebut.checks.weakening import is_about_tests
 from rebut.core.settings import ReviewSettings
 from rebut.protocols.review.models import Change, Proof
+from rebut.protocols.review.patches import patch_between
 
 
 async def reproduce(
-    policy: ExecutionPolicy, change: Change, proof: Proof, settings: ReviewSettings, commands: CommandRunner
+    policy: ExecutionPolicy,
+    change: Change,
+    proof: Proof,
+    settings: ReviewSettings,
+    commands: CommandRunner,
+    *,
+    wants_patch: bool,
 ) -> Proof:
-    """`proof` with what came of running it."""
+    """`proof` with what came of running it. With `wants_patch`, its fix is tried even if it passes on the base."""
     run_on = _runner_of(proof, policy, settings, commands)
     base = change.before
     if base:
         base = await asyncio.to_thread(commands.workspace.masker.base_to_show, base, change.after)
-    verdict = await prove(_as_test(proof), run_on, commands.workspace, change=change.after, base=base, fix=proof.fix)
+    verdict = await prove(
+        _as_test(proof), run_on, commands.workspace, change=change.after, base=base, fix=proof.fix, try_fix=wants_patch
+    )
+    patch = None
+    if wants_patch and verdict.passes_on and verdict.fixed:
+        repository = commands.workspace.repository
+        patch = await asyncio.to_thread(patch_between, repository, tree=change.after, fixed=verdict.fixed)
     first = verdict.on_change[0]
     project = await asyncio.to_thread(commands.workspace.snapshot_of, change.after)
     return Proof(
@@ -36,6 +49,7 @@ async def reproduce(
         failures=sum(run.outcome == "failed" for run in verdict.on_change),
         passes=verdict.passes,
         could_not_run=verdict.could_not_run,
+        patch=patch,
     )
 
 

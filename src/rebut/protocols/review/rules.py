@@ -12,10 +12,12 @@ from rebut.protocols.review.models import (
     Change,
     Finding,
     FindingStatus,
+    Proof,
     Review,
     ReviewerWork,
     ReviewInput,
     StoppedBy,
+    WhyFixed,
 )
 from rebut.protocols.review.replies import Refutation
 from rebut.protocols.review.unseen import masked_places, why_unseen
@@ -47,6 +49,13 @@ def dismiss_if_listed(candidate: Candidate, reasons: dict[str, str]) -> Finding 
 def is_reproduced(finding: Finding) -> bool:
     """Whether its test fails on the change, and passes on the base or with the reviewer's fix."""
     return finding.test is not None and finding.test.passes_on is not None
+
+
+def proofs_to_run_again(earlier: Finding) -> list[Proof]:
+    """Its test, if that reproduced it or could not be run."""
+    if earlier.test and (is_reproduced(earlier) or earlier.test.could_not_run):
+        return [earlier.test.model_copy(update={"passes_on": None})]
+    return []
 
 
 def quotes_that_count(finding: Finding, quotes: list[SourcedQuote]) -> list[SourcedQuote]:
@@ -244,7 +253,18 @@ def conclude(
         absent=_absences(so_far.readings, candidates),
         evidence=evidence,
         pull_request=run_input.pull_request,
+        why_fixed=_why_fixed(so_far, judged) if run_input.pull_request else {},
     )
+
+
+def _why_fixed(so_far: ReviewSoFar, judged: list[tuple[Finding, Finding | None]]) -> dict[str, WhyFixed]:
+    """`judged` has each finding with the earlier one that it continues."""
+    reasons = {finding.fingerprint: so_far.missing.why_fixed[finding.fingerprint] for finding in so_far.missing.fixed}
+    for finding, earlier in judged:
+        if earlier and finding.status == "refuted":
+            passes = finding.test is not None and finding.test.failures == 0 and not finding.test.could_not_run
+            reasons[earlier.fingerprint] = "test_passes" if is_reproduced(earlier) and passes else "refuted"
+    return reasons
 
 
 def _paths_of(change: Change) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any
 from rebut.checks.single_test import TestGuide
 from rebut.context.retrieval import RetrievedContext
 from rebut.core.memory import Scenario
+from rebut.core.records import Record
 from rebut.core.results import Evidence
 from rebut.core.schema import ReplySchema, ReplyT
 from rebut.engine.turns.support import Support
@@ -70,6 +71,7 @@ def inspect(
     guides: list[TestGuide],
     test_command: str,
     may_refer: bool,
+    wants_fixes: bool,
 ) -> Turn[Inspection]:
     """A reviewer looks for defects in one part of the change. It is asked for tests if there is a way to run them."""
     with_tests = bool(guides or test_command)
@@ -91,7 +93,7 @@ def inspect(
         role=reviewer.role,
         place=reviewer.place,
         shared_prompt=shared_prompt,
-        task=task.showing(own_persona=persona, guides=guides, test_command=test_command),
+        task=task.showing(own_persona=persona, guides=guides, test_command=test_command, wants_fixes=wants_fixes),
         schema=schema,
         explores=True,
     )
@@ -154,12 +156,22 @@ def relocate(raising: Turn[Any], lost: dict[str, ReportedFinding]) -> Turn[Reloc
 
 def merge(findings: list[RaisedFinding]) -> Turn[CommonCauses]:
     """A call that sees only the findings says which have one cause."""
+    return _ask_for_causes("merge", [[raised.reported, raised.location] for raised in findings])
+
+
+def merge_with_earlier(findings: list[Finding]) -> Turn[CommonCauses]:
+    """The same question about findings from this review and the last. Each is its own location."""
+    untested = [finding.model_copy(update={"test": None}) for finding in findings]
+    return _ask_for_causes("merge/earlier", [[finding, finding] for finding in untested])
+
+
+def _ask_for_causes(step: str, findings: list[list[Record]]) -> Turn[CommonCauses]:
     numbers = list(range(1, len(findings) + 1))
     return Turn(
-        step="merge",
+        step=step,
         role="reviewer",
         shared_prompt=_nothing(),
-        task=Prompt(f"{_PROMPTS}/merge.md", findings=[[raised.reported, raised.location] for raised in findings]),
+        task=Prompt(f"{_PROMPTS}/merge.md", findings=findings),
         schema=ReplySchema.of(CommonCauses).where("causes.findings", items={"type": "integer", "enum": numbers}),
     )
 
