@@ -38,8 +38,7 @@ async def test_a_behaviour_that_the_changelog_announces_does_not_block_and_is_na
     assert (found.status, found.severity, found.raised_as, result.exit_code) == ("reproduced", "low", "critical", 0)
     assert "Intended, so not blocking: F1 (till.py:5, raised as critical)" in result.headline
     assert NEWS in asked(seat, "refute/F1")[0].prompt and NEWS in (broken / result.artifacts[0]).read_text()
-    (entry,) = json.loads((tmp_path / "r.sarif").read_text())["runs"][0]["results"]
-    assert entry["level"] == "note" and NEWS in entry["suppressions"][0]["justification"]
+    assert json.loads((tmp_path / "r.sarif").read_text())["runs"][0]["results"] == []
     assert (await rebut.verify(result.run_id)).ok
 
     # The announcement goes, and the finding is judged afresh at its first severity.
