@@ -6,6 +6,7 @@ import re
 import threading
 
 import httpx2
+import jsonschema
 import pytest
 from crews import FIX, QUICK
 from hosting import DEBATE, PLAN, Refused, calling, drive, over_stdio, reply_to, server_process, status_of
@@ -18,7 +19,10 @@ from servers import Failure, by_schema
 
 import rebut
 from rebut.api.setup import init
-from rebut.mcp import jobs, pages
+from rebut.api.starters import STARTERS
+from rebut.config import layer_from_dotted_keys
+from rebut.core.settings import Settings
+from rebut.mcp import jobs, kinds, pages
 from rebut.mcp.server import build_server, call_tool, tool_list
 from rebut.mcp.tools import Tools
 from rebut.process.nesting import SEAT_VARIABLE
@@ -236,11 +240,31 @@ async def test_the_server_refuses_a_seat(monkeypatch):
             await call("start", **DEBATE)
 
 
-def test_six_tools_name_every_kind_and_option():
+def test_six_tools_name_every_kind_and_type_every_option():
     start, *others = tool_list()
 
-    assert len(others) == 5
-    assert all(word in start.description for word in ("debate(question", "review_only", "constraints", "max_cost"))
+    assert len(others) == 5 and all(word in start.description for word in ("debate(question", "review_only"))
+    options = start.input_schema["properties"]["options"]["properties"]
+    for kind in STARTERS:
+        own = kinds._signature(kind).own_options
+        assert kinds.options_schema(own)["properties"].items() <= options.items()
+    assert {"constraints", "max_cost", "from"} <= set(options) and not {"post", "yes", "trust_project"} & set(options)
+    validator = jsonschema.Draft202012Validator(start.input_schema)
+    assert validator.is_valid(DEBATE) and validator.is_valid(PLAN | {"options": {"roles": {"planner": "host"}}})
+    for wrong in ({"rounds": "many"}, {"paths": [1]}, {"fail_on": "any"}, {"dry_run": "yes"}):
+        assert not validator.is_valid(PLAN | {"options": wrong})
+    # Gemini's and OpenAI's APIs refuse these, or hosts strip them.
+    assert not re.search(r'anyOf|oneOf|\$ref|"null"|"default"|"type": \[', json.dumps(start.input_schema))
+    for name, choices in kinds._CHOICES.items():
+        for choice in choices:
+            assert any(is_setting(f"{table}.{name}", choice) for table in ("review", "plan", "design"))
+
+
+def is_setting(key, value):
+    try:
+        return bool(Settings.model_validate(layer_from_dotted_keys({key: value})))
+    except ValueError:
+        return False
 
 
 async def test_http_needs_the_token():

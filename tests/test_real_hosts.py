@@ -15,6 +15,7 @@ from servers import Says
 pytestmark = [pytest.mark.agents, pytest.mark.usefixtures("project")]
 
 SKILLS = ["rebut-debate", "rebut-design", "rebut-memory", "rebut-plan", "rebut-review", "rebut-team"]
+CODEX_MAY_START = "mcp_servers.rebut.tools.start.approval_mode=approve"
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +66,27 @@ def test_claude_code_is_offered_the_skills_and_starts_a_debate(server, monkeypat
 
     assert all(skill in server.calls[-1].text for skill in SKILLS) and "argue/dev" in server.calls[-1].text
     assert [each["status"] for each in run_json("runs")["runs"]] == ["waiting"]
+
+
+@pytest.mark.parametrize(
+    ("command", "tool"),
+    [
+        (["gemini", "--allowed-mcp-server-names=rebut", "--allowed-tools=mcp_rebut_start", "-p"], "mcp_rebut_start"),
+        (["codex", "exec", "-c", "mcp_servers.rebut.required=true", "-c", CODEX_MAY_START], "mcp__rebut/start"),
+    ],
+    ids=["gemini", "codex"],
+)
+def test_a_host_shows_its_model_the_typed_options_and_passes_them_on(command, tool, server, project, monkeypatch):
+    trust(project)
+    log_in(monkeypatch, server)
+    run("install", command[0])
+    start = DEBATE | {"options": DEBATE["options"] | {"rounds": 1, "roles": {"dev": "host"}}}
+    server.answer = lambda call: Says("Done") if tool_results(call) else Says(tool=(tool, start))
+
+    print(host(*command, "Debate it"))
+
+    offered = json.dumps(server.calls[-1].body["tools"])
+    assert re.search(r'"fail_on": \{[^}]*"enum": \["critical"', offered) and "argue/dev" in server.calls[-1].text
 
 
 @pytest.mark.parametrize("agent", ["codex", "copilot", "opencode"])

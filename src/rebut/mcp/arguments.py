@@ -30,12 +30,14 @@ class Start(Arguments):
     about = (
         "Start a run in which independent agents argue under enforced rules. "
         f"Kinds, as kind(what request is; own options): {', '.join(map(kinds.describe_kind, STARTERS))}. "
-        f"Shared options: {', '.join(kinds.SHARED_OPTIONS)}. Follow `next` in each reply."
+        "The other options suit every kind. Follow `next` in each reply."
     )
 
     kind: Annotated[str, one_of(tuple(STARTERS), "kind"), Field(json_schema_extra={"enum": list(STARTERS)})]
     request: str = ""
-    options: dict[str, Any] = Field({}, description='Such as {"options": ["Redis", "SQLite"], "constraints": ["…"]}')
+    options: dict[str, Any] = Field(
+        {}, description="Only those that are needed", json_schema_extra=kinds.options_schema(kinds.all_start_options())
+    )
 
 
 class Poll(Arguments):
@@ -44,7 +46,11 @@ class Poll(Arguments):
     about = "Wait up to 30 s for a run, resuming it if it was cut off. Lists your turns, and questions for the user."
 
     run: str = Field(description="An id, or last")
-    options: dict[str, Any] = Field({}, description="New seats or limits, if the user asks for them")
+    options: dict[str, Any] = Field(
+        {},
+        description="New seats or limits, if the user asks for them",
+        json_schema_extra=kinds.options_schema(kinds.RESUME_OPTIONS),
+    )
 
 
 class Answer(Arguments):
@@ -118,5 +124,5 @@ def _plain_property(field: dict[str, Any]) -> dict[str, Any]:
     """A union is declared as its first member."""
     if "anyOf" in field:
         field = field["anyOf"][0] | field
-    portable_keys = ("type", "enum", "items", "description", "additionalProperties")
+    portable_keys = ("type", "enum", "items", "description", "properties")
     return {key: value for key, value in field.items() if key in portable_keys}

@@ -1,10 +1,11 @@
 """The options that a host may give each kind of run. They are worked out from the API's signatures."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -25,9 +26,18 @@ _WITHHELD = (
     "install_skills",
     "confirm_production",
     "detach",
+    # Posting is offered as a question for the user, once the review has finished.
+    "post",
 )
 _REQUEST_PARAMETERS = ("request", "question", "problem", "task", "text")
 _FILE_PARAMETERS = ("draft", "file", "diff", "previous")
+# Text comes first, since it can hold any member of a union such as a pull request's number or address.
+_JSON_TYPES = {str: "string", bool: "boolean", float: "number", int: "integer"}
+_CHOICES = {
+    "depth": ["auto", "full", "light", "standard", "deep"],
+    "fail_on": ["critical", "moderate", "low", "reproduced"],
+    "preset": ["solo", "spec-driven"],
+}
 
 # The type of each option, by the name that a host gives it.
 OptionTypes = dict[str, Any]
@@ -84,6 +94,33 @@ def describe_kind(kind: str) -> str:
     if not options:
         return f"{kind}({signature.request_parameter})"
     return f"{kind}({signature.request_parameter}; {', '.join(options)})"
+
+
+def all_start_options() -> OptionTypes:
+    """Every kind's options together. Options of one name have one type, whatever the kind."""
+    options: OptionTypes = {}
+    for kind in STARTERS:
+        options |= _signature(kind).own_options
+    return options | SHARED_OPTIONS
+
+
+def options_schema(options: OptionTypes) -> dict[str, Any]:
+    """The keywords that make an object's JSON Schema list these options."""
+    properties = {name: _option_schema(hint) for name, hint in options.items()}
+    for name, choices in _CHOICES.items():
+        if name in properties:
+            properties[name]["enum"] = choices
+    return {"properties": properties}
+
+
+def _option_schema(hint: Any) -> dict[str, Any]:
+    """One type for each option, and no null, union or reference: some hosts' providers refuse those."""
+    if _is_list(hint):
+        return {"type": "array", "items": {"type": "string"}}
+    if get_origin(hint) is Mapping:
+        return {"type": "object", "additionalProperties": {"type": "string"}}
+    members = get_args(hint) if isinstance(hint, UnionType) else (hint,)
+    return {"type": next(name for python_type, name in _JSON_TYPES.items() if python_type in members)}
 
 
 def starter_arguments(kind: str, *, request: str, options: dict[str, Any], root: Path) -> dict[str, Any]:
