@@ -1,4 +1,4 @@
-"""Finds the change that a review is about: uncommitted work, a branch, a diff file, or whole files."""
+"""Finds the change that a review is about: uncommitted work, a branch, a pull request, a diff file, or whole files."""
 
 import posixpath
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from rebut.repo.patch_file import as_written, can_apply, privacy_for, trees_arou
 from rebut.repo.project import IGNORE_FILE, is_under
 from rebut.repo.snapshots.snapshot import Snapshot, SnapshotStore
 from rebut.repo.snapshots.sources import Sources
-from rebut.repo.tree_privacy import edits_rules_over_own_files
+from rebut.repo.tree_privacy import edits_rules_over_own_files, hides_more
 from rebut.repo.trees import Delta, Repository, TreeEntry
 from rebut.repo.unified_diff import PatchedFile, parse_unified_diff
 from rebut.repo.unread_changes import unread_edits, unread_new_files, whole_files
@@ -29,13 +29,15 @@ _MOST_PATHS_COMPARED = 10
 
 @dataclass(frozen=True, kw_only=True)
 class BaseBranch:
-    """The branch that `--base` names."""
+    """The branch that `--base` names, or that a pull request is for."""
 
     name: str
     tip: str
     """Its own latest commit."""
     merge_base: str
-    """The commit at which HEAD left it."""
+    """The commit at which the change left it."""
+    head: str = ""
+    """A pull request's head. Without one, the change ends at the working tree."""
 
 
 def find_base_branch(root: Path, name: str) -> BaseBranch:
@@ -66,12 +68,21 @@ def find_change(
     """The change to review, narrowed to `paths`, and without Rebut's own reports."""
     change = _read_change(root, paths=paths, base=base, diff=diff)
     for path in paths:
-        if not (root / path).exists() and not any(_is_in([path], file.path, file.moved_from) for file in change.files):
+        if not _exists(root, path, base) and not any(
+            _is_in([path], file.path, file.moved_from) for file in change.files
+        ):
             raise InputError(f"{path} does not exist, and is not in the change.", "Check the path.")
     files = [file for file in change.files if not is_report(file.path, reports_folder)]
     if sum(len(line.text) for file in files for line in file.lines) > MAX_CHANGE_BYTES:
         raise InputError(f"The change has more than {MAX_CHANGE_BYTES:,} characters.", "Name the paths to review.")
     return change.model_copy(update={"files": files, "only": paths})
+
+
+def _exists(root: Path, path: str, base: BaseBranch | None) -> bool:
+    if base and base.head:
+        repository = Repository(root)
+        return any(is_under(name, [path]) for name in repository.items(repository.tree_of(base.head)))
+    return (root / path).exists()
 
 
 def _is_in(paths: list[str], *names: str) -> bool:
@@ -80,10 +91,13 @@ def _is_in(paths: list[str], *names: str) -> bool:
 
 
 def _read_change(root: Path, *, paths: list[str], base: BaseBranch | None, diff: str | Path | None) -> Change:
+    if base and base.head:
+        return _change_of_pull_request(Repository(root, rules_from=(base.tip, base.head)), base, paths)
     works_without_git = bool(paths or diff)
     repository = None
     if Git(root).is_repository or not works_without_git:
-        repository = Repository(root)  # Outside git, this raises an error that says so.
+        # Outside git, this raises an error that says so.
+        repository = Repository(root, rules_from=(base.tip,) if base else ())
     with closing(SnapshotStore(root)) as snapshots:
         if paths and not base and not diff:
             pinned = snapshots.pin(Sources())
@@ -170,6 +184,21 @@ def _whole_files(snapshot: Snapshot, paths: list[str]) -> list[FileChange]:
             f"There is nothing readable in {listed(paths)}.", "It may be missing, ignored, binary or hidden."
         )
     return files
+
+
+def _change_of_pull_request(repository: Repository, base: BaseBranch, paths: list[str]) -> Change:
+    """The change from the merge base to the head, which owes nothing to the user's checkout."""
+    before = repository.tree_of(base.merge_base)
+    after = repository.tree_of(base.head)
+    deltas = [delta for delta in repository.deltas(before, after, renames=True) if _is_delta_in(paths, delta)]
+    return Change(
+        files=compare_deltas(repository, deltas, before=before),
+        before=before,
+        after=after,
+        commit=base.head,
+        base_commit=base.merge_base,
+        hides_itself=hides_more(repository, base.head, than=[base.merge_base, base.tip]),
+    )
 
 
 def _change_since(

@@ -13,6 +13,7 @@ from rebut.api.inputs import read_file_argument
 from rebut.api.options import RunOptions, as_list, check_keywords, settings_layer
 from rebut.api.project import open_driver
 from rebut.api.review_change import BaseBranch, find_base_branch, find_change, read_project_file
+from rebut.api.review_pull_request import fetch_pull_request, without_secrets
 from rebut.api.settings import require_chosen_seat, with_executor_timeout, with_project_agents
 from rebut.api.start import read_common_input, start_run
 from rebut.checks.commands import UNSANDBOXED_HINT
@@ -20,6 +21,7 @@ from rebut.config import PROJECT_FILE, load_settings, parse_layer
 from rebut.core.errors import InputError
 from rebut.core.results import Result
 from rebut.core.settings import Settings
+from rebut.engine.protocol import RunInput
 from rebut.engine.seat_pool import SeatPool
 from rebut.protocols.review.models import Change, Finding, Review, ReviewInput
 from rebut.protocols.review.panel import choose_depth
@@ -39,6 +41,7 @@ async def review(
     *,
     base: str | None = None,
     diff: str | Path | None = None,
+    pr: str | int | None = None,
     depth: str | None = None,
     fail_on: str | None = None,
     previous: str | Path | None = None,
@@ -46,15 +49,27 @@ async def review(
     allow_unsandboxed: bool = False,
     **shared: Unpack[RunOptions],
 ) -> Result[Review]:
-    """Reviews uncommitted work, a branch against `base`, a `diff` file, or whole `paths`, which narrow the others."""
+    """Reviews uncommitted work, a branch against `base`, a `diff` file, the pull request `pr`, or whole `paths`.
+
+    `pr` is a number or a URL. Beside `base`, `diff` or `pr`, `paths` narrow the change.
+    """
     check_keywords(shared, RunOptions)
     if base and diff:
         raise InputError("Give --base or --diff, not both.")
+    if pr is not None and (base or diff):
+        raise InputError("A pull request has its own base and diff.", f"Leave out {'--base' if base else '--diff'}.")
     async with open_driver(shared) as driver:
         root = driver.journal.root
+        pull = None if pr is None else await asyncio.to_thread(fetch_pull_request, root, pr)
         base_branch = find_base_branch(root, base) if base else None
+        if pull:
+            base_branch = pull.base
         settings = _load_review_settings(root, base_branch, shared, depth=depth, fail_on=fail_on)
         settings = _with_depth(settings, SeatPool(settings, driver.seats))
+        is_fork = bool(pull and pull.reviewed.is_fork)
+        if is_fork:
+            settings = without_secrets(settings)
+            allow_unsandboxed = False
 
         paths = [_path_in_project(root, path) for path in as_list(paths)]
         change = await asyncio.to_thread(
@@ -63,14 +78,17 @@ async def review(
         if settings.review.fail_on == "reproduced" and change.files:
             if settings.no_run:
                 raise InputError("--fail-on reproduced could never fail with --no-run.", "Leave out one of the two.")
-            _require_runnable_tests(change, needs_sandbox=not (allow_unsandboxed or shared.get("remote")))
+            needs_sandbox = not (allow_unsandboxed or shared.get("remote"))
+            _require_runnable_tests(change, needs_sandbox=needs_sandbox, is_fork=is_fork)
 
-        title = one_line(f"Review of {_describe_change(paths=paths, base=base, diff=diff)}")
+        title = one_line(f"Review of {pull.name if pull else _describe_change(paths=paths, base=base, diff=diff)}")
         whole_files = [file.path for file in change.files if file.status == "whole"]
         common = await read_common_input(driver, title, shared, unsearched=whole_files)
         run_input = ReviewInput(
-            **dict(common),
+            **dict(_with_commits(common, base_branch)),
             change=change,
+            pull_request=pull.reviewed if pull else None,
+            description=pull.description if pull else "",
             previous=None if previous is None else _read_open_findings(root, previous),
             dismissed=parse_dismissals(_read_trusted_file(root, DISMISSED_FILE, base_branch)),
             sarif=_sarif_path(root, sarif) if sarif else "",
@@ -111,6 +129,14 @@ def _read_trusted_file(root: Path, name: str, base: BaseBranch | None) -> str:
     return read_project_file(root, name, commit=base.tip if base else None)
 
 
+def _with_commits(common: RunInput, base: BaseBranch | None) -> RunInput:
+    """Has the run read a pull request's head in place of the checkout, and take the project's rules from the base."""
+    if base is None:
+        return common
+    sources = common.sources.model_copy(update={"commit": base.head, "base": base.tip})
+    return common.model_copy(update={"sources": sources})
+
+
 def _describe_change(*, paths: list[str], base: str | None, diff: str | Path | None) -> str:
     if base:
         return f"the changes since {base}"
@@ -121,7 +147,7 @@ def _describe_change(*, paths: list[str], base: str | None, diff: str | Path | N
     return "uncommitted changes"
 
 
-def _require_runnable_tests(change: Change, *, needs_sandbox: bool) -> None:
+def _require_runnable_tests(change: Change, *, needs_sandbox: bool, is_fork: bool) -> None:
     """`--fail-on reproduced` would pass every change if no finding's test could be run."""
     if not change.after:
         raise InputError(
@@ -129,7 +155,8 @@ def _require_runnable_tests(change: Change, *, needs_sandbox: bool) -> None:
         )
     _, why_no_sandbox = find_sandbox()
     if needs_sandbox and why_no_sandbox:
-        raise InputError(f"--fail-on reproduced could never fail. {why_no_sandbox}", UNSANDBOXED_HINT)
+        remedy = "A fork's code runs only in a sandbox." if is_fork else UNSANDBOXED_HINT
+        raise InputError(f"--fail-on reproduced could never fail. {why_no_sandbox}", remedy)
 
 
 def _read_open_findings(root: Path, file: str | Path) -> list[Finding]:

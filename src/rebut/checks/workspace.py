@@ -14,6 +14,7 @@ from rebut.repo.edits import Edit, apply_edits
 from rebut.repo.git import Git
 from rebut.repo.masking import EditedTree, TreeMasker
 from rebut.repo.snapshots.snapshot import Snapshot, SnapshotStore
+from rebut.repo.snapshots.sources import Sources
 from rebut.repo.trees import LINK, SUBMODULE, Repository
 from rebut.repo.worktree import CheckoutState, Worktree, checkout_state
 
@@ -24,15 +25,24 @@ _ABSOLUTE_PATH = re.compile(r"[~/\\]|\w:")
 class Workspace:
     """The repository as one run works on it. Each part is opened when first used, since a run may need no git."""
 
-    def __init__(self, root: Path, run_id: str, settings: Settings, snapshot_of: Callable[[str], Snapshot]) -> None:
+    def __init__(
+        self,
+        root: Path,
+        run_id: str,
+        settings: Settings,
+        snapshot_of: Callable[[str], Snapshot],
+        *,
+        sources: Sources | None = None,
+    ) -> None:
         self.root = root
+        self.sources = sources or Sources()
         self.snapshot_of = snapshot_of
         self._run_id = run_id
         self.settings = settings
 
     @cached_property
     def repository(self) -> Repository:
-        return Repository(self.root)
+        return Repository(self.root, rules_from=self.sources.rules_from)
 
     @cached_property
     def masker(self) -> TreeMasker:

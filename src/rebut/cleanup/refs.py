@@ -5,6 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
+from rebut.repo.fetching import PULL_REFS
 from rebut.repo.git import Git
 
 _SNAPSHOT_REF = re.compile(r"refs/rebut/([0-9a-f]{8})(?:-.*)?")
@@ -30,6 +31,8 @@ class RunRefs:
         self._git = Git(root)
         self.is_repository = self._git.is_repository
         self._by_run: dict[str, list[Ref]] = {}
+        self.of_pull_requests: list[Ref] = []
+        """What `review --pr` fetched. They belong to no run."""
         if not self.is_repository:
             return
         listing = self._git.line(
@@ -41,6 +44,8 @@ class RunRefs:
             if match := _SNAPSHOT_REF.fullmatch(name) or _BRANCH.fullmatch(name):
                 ref = Ref(name=name, target=target, is_branch=match.re is _BRANCH, is_checked_out=bool(worktree))
                 self._by_run.setdefault(match[1], []).append(ref)
+            elif name.startswith(f"{PULL_REFS}/"):
+                self.of_pull_requests.append(Ref(name=name, target=target, is_branch=False, is_checked_out=False))
 
     def of(self, run_id: str) -> list[Ref]:
         return self._by_run.get(run_id, [])

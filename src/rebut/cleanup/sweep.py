@@ -98,12 +98,11 @@ class Sweep:
                 remove_tree(self._state / "locks" / run.run_id)
 
     def remove_refs_of(self, removed: list[RemovedRun]) -> None:
-        if not removed:
-            return
+        """Also removes those of fetched pull requests, which are only a cache."""
         refs = RunRefs(self._root)
         own = [run for run in removed if not self._journal.is_shared or start_marker(self._root, run.run_id).exists()]
         spent_branches = {branch for run in own for branch in run.branches.items()}
-        spent = [
+        spent = refs.of_pull_requests + [
             ref
             for run in removed
             for ref in refs.of(run.run_id)

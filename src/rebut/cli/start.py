@@ -75,10 +75,13 @@ def plan(
 def review(
     flags: RunFlags,
     paths: Annotated[
-        Repeatable, typer.Argument(help="Review these whole or, with --base or --diff, only their changes.")
+        Repeatable, typer.Argument(help="Review these whole or, with --base, --diff or --pr, only their changes.")
     ] = None,
     base: Annotated[str | None, typer.Option(metavar="REF", help="Review everything since this branch.")] = None,
     diff: Annotated[str | None, typer.Option(metavar="FILE", help="A unified diff; `-` reads standard input.")] = None,
+    pr: Annotated[
+        str | None, typer.Option(metavar="N|URL", help="Review this GitHub pull request or GitLab merge request.")
+    ] = None,
     depth: Annotated[
         str | None,
         typer.Option(help="auto: one reviewer, and specialists if needed (the default with tools). full: a panel."),
@@ -102,6 +105,7 @@ def review(
         paths or [],
         base=base,
         diff=diff,
+        pr=pr,
         depth=depth,
         fail_on=fail_on,
         previous=previous,

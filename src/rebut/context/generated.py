@@ -25,9 +25,10 @@ _ATTRIBUTE = re.compile(r"(?P<unset>[-!])?linguist-generated(?:=(?P<value>\w+))?
 class GeneratedFiles:
     """Summarises a change's generated files. The attributes are the base's, so a change cannot mark its own files."""
 
-    def __init__(self, snapshot: Snapshot, base: Snapshot | None) -> None:
+    def __init__(self, snapshot: Snapshot, base: Snapshot | None, *, marks_from: Snapshot | None) -> None:
         self._snapshot = snapshot
         self._base = base
+        self._marks_from = marks_from
         self._rules_by_folder: dict[PurePosixPath, list[tuple[GitIgnoreSpec, bool]]] = {}
 
     def summary_of(self, change: FileChange, room: int) -> FileChange | None:
@@ -76,7 +77,7 @@ class GeneratedFiles:
     def _rules_in(self, folder: PurePosixPath) -> list[tuple[GitIgnoreSpec, bool]]:
         if folder not in self._rules_by_folder:
             path = str(folder / ".gitattributes")
-            text = self._base.text(path) if self._base else ""
+            text = self._marks_from.text(path) if self._marks_from else ""
             self._rules_by_folder[folder] = _read_rules(text)
         return self._rules_by_folder[folder]
 

@@ -42,7 +42,8 @@ class OpenProject:
         self.snapshot_step = f"{scope}snapshot"
         self.snapshots = SnapshotStore(root)
         self.exports = Exports()
-        self.workspace = Workspace(root, run_id, settings, partial(self.snapshots.of_tree, sources=Sources()))
+        whole_project = partial(self.snapshots.of_tree, sources=Sources(commit=sources.commit, base=sources.base))
+        self.workspace = Workspace(root, run_id, settings, whole_project, sources=sources)
         self.commands = CommandRunner(self.workspace, settings)
 
     @cached_property
@@ -118,7 +119,8 @@ class ProjectSteps:
         open_base = await self._base_opener()
 
         def divide(snapshot: Snapshot) -> list[list[FileChange]]:
-            return divide_change(snapshot, open_base() if open_base else None, files, room)
+            base = open_base() if open_base else None
+            return divide_change(snapshot, base, files, room, trusted=self._open.snapshots.of_base(self._open.sources))
 
         return await self.read(name, [files, room], list[list[FileChange]], divide)
 
@@ -130,7 +132,9 @@ class ProjectSteps:
 
         def retrieve(snapshot: Snapshot) -> RetrievedContext:
             base = open_base() if open_base else None
-            return context_for_change(snapshot, base, part, self._open.sources, self.run.settings.paths)
+            sources = self._open.sources
+            trusted = self._open.snapshots.of_base(sources)
+            return context_for_change(snapshot, base, part, sources, self.run.settings.paths, trusted=trusted)
 
         return await self.read(name, part, RetrievedContext, retrieve)
 

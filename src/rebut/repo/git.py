@@ -66,6 +66,11 @@ class Git:
         other._environment = self._environment | variables
         return other
 
+    def with_settings(self, *settings: str) -> "Git":
+        other = copy.copy(self)
+        other._settings = self._settings + settings
+        return other
+
     @cached_property
     def _git_folder(self) -> str:
         return self.line("rev-parse", "--absolute-git-dir")

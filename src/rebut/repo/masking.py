@@ -4,13 +4,12 @@ import posixpath
 from collections.abc import Callable
 
 from rebut.core.records import Record
-from rebut.repo.project import Privacy
 from rebut.repo.snapshots.blobs import MAX_FILE_BYTES, blob_sizes
 from rebut.repo.snapshots.capture import batches_by_size
 from rebut.repo.snapshots.contents import Contents
 from rebut.repo.snapshots.export import AGENT_CONFIG_FILES
 from rebut.repo.snapshots.snapshot import Snapshot
-from rebut.repo.tree_privacy import privacy_in
+from rebut.repo.tree_privacy import privacy_among, privacy_in
 from rebut.repo.trees import LINK, SUBMODULE, Delta, Repository, TreeEntry
 from rebut.repo.unmasking import CannotUnmask, restore_secrets
 from rebut.text.encoding import CannotEncode, decode, encode_like
@@ -41,7 +40,7 @@ class TreeMasker:
     def __init__(self, repository: Repository, snapshot_of: Callable[[str], Snapshot]) -> None:
         self.repository = repository
         self._snapshot_of = snapshot_of
-        self._privacy = Privacy(repository.root)
+        self._privacy = privacy_among(repository, [])
         self._contents: Contents | None = None
         self._masked_trees: dict[tuple[str, bool], str] = {}
         self._bases: dict[tuple[str, str], str] = {}

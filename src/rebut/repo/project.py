@@ -53,18 +53,21 @@ class RuleSet(NamedTuple):
 class Privacy:
     """Tells which files are kept from every seat: credentials, and what the .rebutignore files name."""
 
-    def __init__(self, root: Path, *, stored: Iterable[tuple[str, str]] = ()) -> None:
-        """`stored` has ignore files from git, each as its folder and its text. They hide files that are not on disk."""
+    def __init__(self, root: Path, *, stored: Iterable[tuple[str, str]] = (), more: Iterable[RuleSet] = ()) -> None:
+        """`stored` has ignore files from git, each as its folder and its text. They hide files that are not on disk.
+
+        The rules in `more` hide any file.
+        """
         self._root = root
         upward = _folders_upward(root)
         top = next((folder for folder in upward if os.path.lexists(folder / ".git")), root)
         # Each set of rules comes with the path from its folder to the project.
         self._rules = [(_path_down(top, root), IgnoreRules.on_disk(top, IGNORE_FILE))]
         # A file above the repository is the user's own, so no `!` in the repository overrules it.
-        for path_to_repository, texts in rules_above(top) + _sent_rules(top):
-            self._rules.append((path_to_repository + _path_down(top, root), _rules_of(texts)))
+        for path_to_repository, texts in [*rules_above(top), *_sent_rules(top), *more]:
+            self._rules.append((path_to_repository + _path_down(top, root), rules_of(texts)))
         self._stored_rules = [
-            _rules_of({folder: text}) for folder, text in stored if text != text_if_file(root / folder / IGNORE_FILE)
+            rules_of({folder: text}) for folder, text in stored if text != text_if_file(root / folder / IGNORE_FILE)
         ]
 
     def withholds(self, path: str) -> str | None:
@@ -92,7 +95,7 @@ def _folders_upward(start: Path) -> list[Path]:
     return list(takewhile(lambda folder: folder.name != ".rebut", (start, *start.parents)))
 
 
-def _rules_of(texts: dict[str, str]) -> IgnoreRules:
+def rules_of(texts: dict[str, str]) -> IgnoreRules:
     return IgnoreRules(lambda folder: texts.get(folder, ""))
 
 

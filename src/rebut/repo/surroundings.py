@@ -14,7 +14,7 @@ class Surroundings:
 
     def __init__(self, project: Repository, snapshot_of: Callable[[str], Snapshot]) -> None:
         self._project = project
-        self._whole = Repository(project.top)
+        self._whole = Repository(project.top, rules_from=project.rules_from)
         # A masker asks for a snapshot only to get at the run's store of masked texts, which all snapshots share.
         self._masker = TreeMasker(self._whole, lambda _: snapshot_of(project.tree_of(None)))
         self._masked: dict[tuple[str, str], str | None] = {}

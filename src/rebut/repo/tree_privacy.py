@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterable
 
 from rebut.repo.ignore_rules import text_if_file
-from rebut.repo.project import IGNORE_FILE, Privacy, RuleSet, rules_above
+from rebut.repo.project import IGNORE_FILE, Privacy, RuleSet, rules_above, rules_of
 from rebut.repo.trees import Repository, TreeEntry
 from rebut.text.encoding import decode
 
@@ -20,7 +20,7 @@ def privacy_among(repository: Repository, files: Iterable[tuple[str, TreeEntry]]
     ignore_files = {(path, entry.blob) for path, entry in files if is_ignore_file(path)}
     data = dict(repository.git.contents([blob for _, blob in ignore_files]))
     stored = [(posixpath.dirname(path), decode(data.get(blob, b"")) or "") for path, blob in ignore_files]
-    return Privacy(repository.root, stored=stored)
+    return Privacy(repository.root, stored=stored, more=map(repository.ignore_files_in, repository.rules_from))
 
 
 def rules_on_disk(repository: Repository) -> list[RuleSet]:
@@ -40,6 +40,19 @@ def edits_rules_over_own_files(repository: Repository, base: str) -> bool:
     governed = [path for path in changed if path.startswith(folders) and path.startswith(repository.prefix)]
     privacy = Privacy(repository.top)
     return any(privacy.withholds(path) == IGNORE_FILE for path in governed)
+
+
+def hides_more(repository: Repository, commit: str, *, than: list[str]) -> bool:
+    """Whether the rules in `commit` hide a file of its project that those in none of the commits `than` hide."""
+    own = repository.ignore_files_in(commit)
+    others = [repository.ignore_files_in(other) for other in than]
+    if own in others:
+        return False
+    own_rules = rules_of(own.texts)
+    other_rules = [rules_of(other.texts) for other in others]
+    paths = (repository.prefix + path for path in repository.items(repository.tree_of(commit)))
+    hidden = filter(own_rules.ignores, paths)
+    return any(not any(rules.ignores(path) for rules in other_rules) for path in hidden)
 
 
 def is_ignore_file(path: str) -> bool:

@@ -1,6 +1,7 @@
 """The project as git trees. Work on them touches nothing that the user has checked out."""
 
 import os
+import posixpath
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ from typing import NamedTuple
 from rebut.core.errors import InputError
 from rebut.core.files import storing
 from rebut.repo.git import Git
+from rebut.repo.project import IGNORE_FILE, RuleSet
+from rebut.text.encoding import decode
 from rebut.text.strings import one_line
 
 # git's modes.
@@ -59,18 +62,21 @@ class Repository:
     A tree here is the project's own folder, which may be one of many in the repository.
     """
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, rules_from: tuple[str, ...] = ()) -> None:
+        """The .rebutignore files in the commits `rules_from` hide files in every tree, as those on disk do."""
         inside = Git(root)
         if not inside.is_repository:
             if (root / ".git").exists():
                 raise InputError(f"Git cannot use the repository in {root}.", "`git status` there says why.")
             raise InputError(f"{root} is not in a git repository, and this needs one.", "Run `git init` there.")
         self.root = root
+        self.rules_from = rules_from
         self.prefix = inside.prefix or ""
         self.top = (Path(inside.line("rev-parse", "--show-toplevel")) if self.prefix else root).resolve()
         self.git = Git(self.top)
         self._listed: tuple[str, dict[str, TreeEntry]] = ("", {})
         self._kept: dict[str, str] = {}
+        self._ignore_files: dict[str, RuleSet] = {}
 
     def find(self, name: str) -> str | None:
         """The commit that `name` means, if any."""
@@ -180,6 +186,21 @@ class Repository:
         if self._kept.get(ref) != tree:
             self.git.output("update-ref", ref, self.git.line("commit-tree", tree, "-m", "Rebut's work in progress"))
             self._kept[ref] = tree
+
+    def ignore_files_in(self, commit: str) -> RuleSet:
+        """The .rebutignore files of the whole repository at `commit`."""
+        if commit not in self._ignore_files:
+            blobs = {}
+            for row in self.git.entries("ls-tree", "-r", commit):
+                details, _, path = row.partition("\t")
+                folder, name = posixpath.split(path)
+                mode, _, blob = details.split()
+                if name == IGNORE_FILE and mode != SUBMODULE:
+                    blobs[folder] = blob
+            data = dict(self.git.contents(list(blobs.values())))
+            texts = {folder: decode(data.get(blob, b"")) or "" for folder, blob in blobs.items()}
+            self._ignore_files[commit] = RuleSet("", texts)
+        return self._ignore_files[commit]
 
     def ignores(self, path: str) -> bool:
         return self.git.try_line("check-ignore", "-q", "--no-index", "--", f"./{self.prefix}{path}") is not None

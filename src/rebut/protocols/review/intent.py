@@ -23,6 +23,8 @@ from rebut.text.strings import estimate_tokens
 
 COMMIT = "commit"
 """What a refuter gives as the path of a quote from a commit message."""
+PULL_REQUEST = "pull request"
+"""And that of a quote from a pull request's title or text."""
 _MOST_COMMITS = 100
 _MOST_DOCUMENTS = 50
 _STATEMENT_CHARS = 4000
@@ -33,7 +35,7 @@ _SPECIFICATION = re.compile(r"(?:^|/)specs?/.*\.(?:md|rst|adoc)$")
 _WORD = re.compile(r"[^\W_]{4,}")
 
 QuoteSource = Literal[
-    "message",  # A commit message.
+    "message",  # A commit message, or a pull request's title or text.
     "new_prose",  # A document's lines, or a comment, that the change wrote.
     "edited_test",
     "test",  # One that the change left alone.
@@ -57,15 +59,15 @@ class SourcedQuote(Record):
     source: QuoteSource = "project"
 
 
-def read_statements(workspace: Workspace, change: Change) -> list[Statement]:
-    """The change's commit messages, and what it adds to changelogs and other documents, even outside `change.only`."""
+def read_statements(workspace: Workspace, change: Change, description: str = "") -> list[Statement]:
+    """The pull request's `description`, the commit messages, and what is added to documents, even outside `only`."""
     documents = [file for file in change.files if _is_document(file.path)]
     if change.before:
         repository = workspace.repository
         deltas = [delta for delta in repository.deltas(change.before, change.after) if _is_document(delta.path)]
         deltas.sort(key=lambda delta: not _CHANGELOG.search(delta.path))
         documents = compare_deltas(repository, deltas[:_MOST_DOCUMENTS], before=change.before)
-    statements = [Statement(path=COMMIT, text=text[:_STATEMENT_CHARS]) for text in _commit_messages(workspace, change)]
+    statements = _messages(workspace, change, description)
     for file in documents:
         statements += [Statement(path=file.path, text=text, is_in_a_file=True) for text in _added_passages(file)]
     return statements
@@ -79,11 +81,16 @@ def _is_document(path: str) -> bool:
 def _added_passages(file: FileChange) -> list[str]:
     """Each paragraph or list item that is new."""
     text = "\n".join(line.text if line.mark == "+" else "" for line in file.lines if line.mark != "-")
+    return _passages(text)
+
+
+def _passages(text: str) -> list[str]:
     passages = re.split(r"\n\s*\n|\n(?=[-*] )", text)
     return [passage.strip()[:_STATEMENT_CHARS] for passage in passages if passage.strip()]
 
 
-def _commit_messages(workspace: Workspace, change: Change) -> list[str]:
+def _messages(workspace: Workspace, change: Change, description: str) -> list[Statement]:
+    """What the author wrote outside the files."""
     if not (change.base_commit and change.commit):
         return []
     repository = workspace.repository
@@ -98,9 +105,12 @@ def _commit_messages(workspace: Workspace, change: Change) -> list[str]:
             history = History(
                 repository, git, tip=tip, present=change.after, latest=change.after, readable=readable, scope=[]
             )
-            return [commit.message for commit in history.commits(ids) if commit.message]
+            messages = [commit.message for commit in history.commits(ids) if commit.message]
+            paragraphs = _passages(history.clean(description))
     except TimeoutError:
         return []
+    statements = [Statement(path=PULL_REQUEST, text=text) for text in paragraphs]
+    return statements + [Statement(path=COMMIT, text=text[:_STATEMENT_CHARS]) for text in messages]
 
 
 def statements_to_show(statements: list[Statement], finding: Finding) -> dict[str, str]:

@@ -34,7 +34,8 @@ async def judge_all(
     if not contested:
         return
     change = run_input.change
-    statements = await run.project.with_trees("intent", None, list[Statement], partial(read_statements, change=change))
+    read = partial(read_statements, change=change, description=run_input.description)
+    statements = await run.project.with_trees("intent", None, list[Statement], read)
     await in_parallel(
         _challenge(run, *each, change=change, statements=statements, among=len(contested)) for each in contested
     )

@@ -128,7 +128,7 @@ class Finding(Record):
     """Its first severity, if the refuter lowered it."""
     why_lowered: str = ""
     announcement: Evidence | None = None
-    """The quote that shows the behaviour to be intended. The path of a commit message is `commit`."""
+    """The quote that shows the behaviour to be intended. Its path may be `commit` or `pull request`."""
 
     @property
     def is_intended(self) -> bool:
@@ -229,8 +229,9 @@ class ReviewInput(RunInput):
         change = self.change
         snapshot = snapshots.open(pinned.model_copy(update={"tree": change.after}), self.sources)
         base = snapshots.of_tree(change.before, self.sources) if change.before else None
-        parts = divide_change(snapshot, base, change.files, room_for_change(Traits(window=200_000)))
-        contexts = [context_for_change(snapshot, base, part, self.sources, paths) for part in parts]
+        trusted = snapshots.of_base(self.sources)
+        parts = divide_change(snapshot, base, change.files, room_for_change(Traits(window=200_000)), trusted=trusted)
+        contexts = [context_for_change(snapshot, base, part, self.sources, paths, trusted=trusted) for part in parts]
         return RetrievedContext(
             given=contexts[0].given if contexts else [],
             found=[passage for context in contexts for passage in context.found],

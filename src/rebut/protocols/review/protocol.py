@@ -30,6 +30,8 @@ async def review(run: Run, run_input: ReviewInput) -> Review:
     change = run_input.change
     run = run.at(change.after, base=change.before, last_commit=change.base_commit)
     so_far = ReviewSoFar(missing=MissingFindings(still_open=run_input.previous or []))
+    if run_input.pull_request and run_input.pull_request.state != "open":
+        await run.warn(f"The pull request is {run_input.pull_request.state}. It was reviewed at its last head.")
     try:
         policy = await _policy_for_tests(run, run_input)
         if policy and not run_input.has_passed_checks:
@@ -63,6 +65,8 @@ async def _policy_for_tests(run: Run, run_input: ReviewInput) -> ExecutionPolicy
     why_no_sandbox = await run.step("sandbox", None, str, lambda: find_sandbox()[1])
     if why_no_sandbox and not run_input.unsandboxed:
         await run.warn(f"No finding could be reproduced. {why_no_sandbox}")
+        if run_input.pull_request and run_input.pull_request.is_fork:
+            await run.tell("A fork's code runs only in a sandbox, even with --allow-unsandboxed.")
         return None
     if why_no_sandbox:
         await run.warn("Reviewers' tests were run with no sandbox, as --allow-unsandboxed permits.")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from rebut.checks.single_test import TestGuide
+from rebut.context.change import FROM_THE_BASE
 from rebut.context.retrieval import RetrievedContext
 from rebut.core.memory import Scenario
 from rebut.core.records import Record
@@ -47,7 +48,7 @@ def change_prompt(
     )
     # Instructions for agents that the change itself edits are the author's word too.
     changed_paths = {file.path for file in files}
-    given = [passage for passage in retrieved.given if passage.path not in changed_paths]
+    given = [one for one in retrieved.given if one.reason == FROM_THE_BASE or one.path not in changed_paths]
     return SharedPrompt(prompt, retrieved.model_copy(update={"given": given}))
 
 

@@ -180,10 +180,11 @@ class History:
         commits = []
         for record in output.split(b"\0")[:-1]:
             commit, parents, date, author, message = record.decode(errors="replace").split("\n", 4)
-            commits.append(Commit(commit, parents.split(), date, self._clean(author), self._clean(message)))
+            commits.append(Commit(commit, parents.split(), date, self.clean(author), self.clean(message)))
         return commits
 
-    def _clean(self, text: str) -> str:
+    def clean(self, text: str) -> str:
+        """What someone wrote of a change, without secrets, mail addresses and the names of hidden files."""
         return self._hidden.hide_in(_EMAIL.sub("", mask(printable(text)))).strip()
 
     def deltas_of(self, commit: Commit) -> list[Delta]:

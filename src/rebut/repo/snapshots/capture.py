@@ -48,12 +48,12 @@ class Capture:
         self._scope = scope
         self._privacy = Privacy(root)
 
-    def take(self, ref: str | None) -> str | None:
-        """Reads the working tree. In git, returns the snapshot's commit, which `ref` keeps alive."""
+    def take(self) -> str | None:
+        """Reads the working tree. In git, returns the snapshot's commit."""
         if not Git(self._root).is_repository:
             self._from_folder()
             return None
-        commit = self._from_git(self._root, prefix="", ref=ref)
+        commit = self._from_git(self._root, prefix="")
         self._drop_unreadable()
         return commit
 
@@ -63,7 +63,7 @@ class Capture:
             _, inner_repositories = self._stage_changes(index, prefix="")
             for path in inner_repositories:
                 self._admit(path, "a repository of its own")
-            return index.commit(ref=None)
+            return index.commit()
 
     def take_tree(self, repository: Repository, tree: str) -> None:
         """Reads a git tree in place of the working tree."""
@@ -98,11 +98,11 @@ class Capture:
             self.skipped[reason].append(printable(path).replace("\n", " "))
         return not reason
 
-    def _from_git(self, folder: Path, *, prefix: str, ref: str | None) -> str:
+    def _from_git(self, folder: Path, *, prefix: str) -> str:
         """Reads a repository and those inside it, and returns a commit of its working tree."""
         with scratch_index(folder) as index:
             changed, inner_repositories = self._stage_changes(index, prefix)
-            commit = index.commit(ref)
+            commit = index.commit()
             inner_repositories += self._read_index(index, prefix)
         if prefix:
             self.inner_repositories.append(prefix)
@@ -111,7 +111,7 @@ class Capture:
             self._contents.store_blobs({path: self.files[path] for path in uncommitted}, self.inner_repositories)
         for path in inner_repositories:
             if (folder / path / ".git").exists() and Git(folder / path).is_repository:
-                self._from_git(folder / path, prefix=f"{prefix}{path}/", ref=None)
+                self._from_git(folder / path, prefix=f"{prefix}{path}/")
             else:
                 self._admit(prefix + path, "a submodule that is not checked out")
         return commit

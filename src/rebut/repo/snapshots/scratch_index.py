@@ -77,15 +77,12 @@ class ScratchIndex:
             self.git.update_index(paths, *flags)
             self._entries = None
 
-    def commit(self, ref: str | None) -> str:
-        """Commits the index on top of HEAD, and moves only `ref`."""
+    def commit(self) -> str:
+        """Commits the index on top of HEAD, and moves no ref."""
         head = self.git.try_line("rev-parse", "-q", "--verify", "HEAD^{commit}")
         tree = self.git.line("write-tree", "--missing-ok")
         parent_flags = ["-p", head] if head else []
-        commit = self.git.line("commit-tree", tree, *parent_flags, "-m", "Rebut snapshot")
-        if ref:
-            self.git.output("update-ref", ref, commit)
-        return commit
+        return self.git.line("commit-tree", tree, *parent_flags, "-m", "Rebut snapshot")
 
 
 @contextmanager

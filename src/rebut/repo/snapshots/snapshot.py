@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from pydantic import Field
@@ -59,9 +59,14 @@ class Passage(Record):
         return self.start_line + self.text.count("\n")
 
 
-def _take_snapshot(root: Path, contents: Contents, sources: Sources, ref: str | None) -> SnapshotRef:
+def _take_snapshot(root: Path, contents: Contents, sources: Sources) -> SnapshotRef:
     capture = Capture(root, contents, sources.scope)
-    commit = capture.take(ref)
+    if sources.commit:
+        repository = Repository(root, rules_from=sources.rules_from)
+        capture.take_tree(repository, repository.tree_of(sources.commit))
+        commit: str | None = sources.commit
+    else:
+        commit = capture.take()
     files = {path: blob for path, blob in capture.files.items() if path not in sources.left_out}
     files |= _store_context_files(contents, sources)
     listing = {
@@ -239,14 +244,18 @@ class SnapshotStore:
         self._contents = Contents(root)
         self._opened: dict[str, Snapshot] = {}
         self._tree_snapshots: dict[str, Snapshot] = {}
-
-    @cached_property
-    def _repository(self) -> Repository:
-        return Repository(self._root)
+        self._repository = cache(partial(Repository, root))
 
     def pin(self, sources: Sources, ref: str | None = None) -> SnapshotRef:
-        """Takes a snapshot of the working tree. In git, `ref` keeps its commit alive."""
-        return _take_snapshot(self._root, self._contents, sources, ref)
+        """Takes a snapshot of the working tree, or of `sources.commit`. In git, `ref` keeps its commit alive."""
+        pinned = _take_snapshot(self._root, self._contents, sources)
+        return self._keep(pinned, sources, ref) if ref else pinned
+
+    def _keep(self, pinned: SnapshotRef, sources: Sources, ref: str) -> SnapshotRef:
+        for name, commit in ((ref, pinned.commit), (f"{ref}-base", sources.base)):
+            if commit:
+                Git(self._root).output("update-ref", name, commit)
+        return pinned
 
     def commit_working_tree(self) -> tuple[str, dict[str, str]]:
         """The commit that `pin` would make, at less cost; and why each untracked file that it lacks was left out."""
@@ -257,14 +266,7 @@ class SnapshotStore:
     def prepare_pin(self, sources: Sources, ref: str) -> Callable[[], SnapshotRef]:
         """A function that takes a snapshot, for a thread to call. What it pins is no older than this moment."""
         take = share_work((self._root, fingerprint(sources)), lambda: self.pin(sources))
-
-        def take_and_keep() -> SnapshotRef:
-            pinned = take()
-            if pinned.commit:
-                Git(self._root).output("update-ref", ref, pinned.commit)
-            return pinned
-
-        return take_and_keep
+        return lambda: self._keep(take(), sources, ref)
 
     def open(self, pinned: SnapshotRef, sources: Sources | None = None) -> Snapshot:
         if pinned.tree:
@@ -287,16 +289,22 @@ class SnapshotStore:
 
     def of_tree(self, tree: str, sources: Sources) -> Snapshot:
         """A snapshot of a git tree. An executor makes many, so few stay open."""
-        key = f"{tree} {sources.scope} {list(sources.context)}"
+        key = f"{tree} {sources.scope} {list(sources.context)} {sources.rules_from}"
         snapshot = self._tree_snapshots.get(key)
         if snapshot is None:
             capture = Capture(self._root, self._contents, sources.scope)
-            capture.take_tree(self._repository, tree)
+            capture.take_tree(self._repository(rules_from=sources.rules_from), tree)
             files = _store_context_files(self._contents, sources) | capture.files
             snapshot = Snapshot(self._contents, files, capture.skipped, scope=sources.scope)
             most_recent = list(self._tree_snapshots.items())[-3:]
             self._tree_snapshots = dict(most_recent) | {key: snapshot}
         return snapshot
+
+    def of_base(self, sources: Sources) -> Snapshot | None:
+        """A snapshot of the commit that a change is for, if the sources name one."""
+        if not sources.base:
+            return None
+        return self.of_tree(self._repository(rules_from=sources.rules_from).tree_of(sources.base), sources)
 
     def close(self) -> None:
         self._contents.close()

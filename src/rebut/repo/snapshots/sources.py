@@ -21,7 +21,7 @@ HANDED_OVER = "(handed over)"
 
 
 class Sources(Record):
-    """What the user pointed a run at with --context and --scope."""
+    """What the user pointed a run at: with --context and --scope, and for a review with --base or --pr."""
 
     context: dict[str, str] = Field(default={})
     """Masked text by the name that seats cite it under. It is kept so that a resumed run sees the same."""
@@ -31,6 +31,15 @@ class Sources(Record):
     """Files that the run shows in its own way, such as the plan under review."""
     left_out: list[str] = Field(default=[])
     """Files that agents are not to see, such as the record of the decision that they are to make again."""
+    commit: str = ""
+    """A commit to read in place of the working tree, such as a pull request's head."""
+    base: str = ""
+    """The commit that a change is for. Instructions for agents, and marks on generated files, are read from it."""
+
+    @property
+    def rules_from(self) -> tuple[str, ...]:
+        """The commits whose .rebutignore files hold too, whatever is checked out."""
+        return tuple(filter(None, [self.base, self.commit]))
 
 
 def gather_sources(root: Path, context: Sequence[str | Path], scope: Sequence[str | Path]) -> Sources:
