@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from rebut.forges.errors import HeadMoved
 from rebut.forges.records import Address, Comment, FileDiff, LineComment, PullRequest, Thread
 
 
@@ -18,7 +19,7 @@ class Forge(Protocol):
     def pull_request(self) -> PullRequest: ...
 
     def git_variables(self) -> dict[str, str]:
-        """For `Git.with_variables`: lets git use the token for `fetch_url` alone. Empty if there is no token."""
+        """For `Git.with_variables`: lets git use the token, on this forge alone. Empty if there is no token."""
 
     def diff(self) -> list[FileDiff]:
         """The forge's diff at the present head. Past the forge's limit on files, the rest are left out."""
@@ -55,3 +56,12 @@ class Forge(Protocol):
 
     def resolve(self, thread: Thread, resolved: bool = True) -> None:
         """Resolves a thread, or opens it again. On GitHub a token that may comment may yet be `NotAllowed` this."""
+
+
+def require_head(pull_request: PullRequest, head_sha: str) -> None:
+    """Both forges take comments on an earlier commit, and show them as outdated or beside other code."""
+    if pull_request.head_sha != head_sha:
+        raise HeadMoved(
+            f"{pull_request.address.name} is now at {pull_request.head_sha[:7]}, and {head_sha[:7]} was reviewed.",
+            f"Review it again: rebut review --pr {pull_request.address.url} --post",
+        )

@@ -1,25 +1,16 @@
-"""Which pull request a number or a URL means, and where its forge's API and token are."""
+"""Which pull request a number or a URL means."""
 
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from rebut.core.errors import InputError
 from rebut.forges.forge import Forge
 from rebut.forges.records import Address, ForgeKind
+from rebut.forges.service import Service, own_service, service_at, service_of
 from rebut.repo.git import Git
 
-TOKEN_VARIABLES: dict[ForgeKind, tuple[str, ...]] = {
-    "github": ("GITHUB_TOKEN", "GH_TOKEN"),
-    "gitlab": ("GITLAB_TOKEN",),
-}
-API_VARIABLES: dict[ForgeKind, str] = {"github": "GITHUB_API_URL", "gitlab": "CI_API_V4_URL"}
-
-_PUBLIC_APIS: dict[ForgeKind, str] = {"github": "https://api.github.com", "gitlab": "https://gitlab.com/api/v4"}
-_API_PATHS: dict[ForgeKind, str] = {"github": "/api/v3", "gitlab": "/api/v4"}
-_SERVER_VARIABLES: dict[ForgeKind, str] = {"github": "GITHUB_SERVER_URL", "gitlab": "CI_SERVER_URL"}
 _CI_REPOSITORY_VARIABLES: dict[ForgeKind, str] = {
     "github": "GITHUB_REPOSITORY",
     "gitlab": "CI_MERGE_REQUEST_PROJECT_PATH",
@@ -35,29 +26,22 @@ _PATHS: dict[ForgeKind, re.Pattern[str]] = {
 }
 _REMOTE = re.compile(
     rf"(?:[a-z+]+://(?:[^/]*@)?(?P<host>[\w.-]+)(?::\d+)?/|(?:[^/@]+@)?(?P<scp_host>[\w.-]{{2,}}):/?)"
-    rf"(?P<path>{_NAME}(?:/{_NAME})+?)(?:\.git)?/?",
+    rf"(?P<path>{_NAME}(?:/{_NAME})+)/?",
     re.ASCII,
 )
-
-
-@dataclass(frozen=True)
-class Service:
-    """A forge's addresses, and the token that is meant for it."""
-
-    kind: ForgeKind
-    server: str
-    api: str
-    token: str = field(default="", repr=False)
-
-    @property
-    def host(self) -> str:
-        return urlsplit(self.server).hostname or ""
 
 
 def open_forge(root: Path, reference: str | int) -> Forge:
     """The pull request that a number or a URL means, for the project at `root`. Sends no request."""
     address = locate(root, reference)
-    raise NotImplementedError(address.url)
+    # Each client takes a fifth of a second to import.
+    if address.kind == "github":
+        from rebut.forges.github import GitHub
+
+        return GitHub(address, service_of(address))
+    from rebut.forges.gitlab import GitLab
+
+    return GitLab(address, service_of(address))
 
 
 def locate(root: Path, reference: str | int) -> Address:
@@ -72,28 +56,6 @@ def locate(root: Path, reference: str | int) -> Address:
         "That is not a pull request's number or URL.",
         "Give one such as 12, https://github.com/acme/shop/pull/12 or https://gitlab.com/acme/shop/-/merge_requests/12.",
     )
-
-
-def own_service(kind: ForgeKind) -> Service:
-    """The one forge of a kind that the user's token is for: the one that the variables name, or the public one."""
-    api = os.environ.get(API_VARIABLES[kind], "").strip().rstrip("/") or _PUBLIC_APIS[kind]
-    server = api.removesuffix(_API_PATHS[kind])
-    if kind == "github" and server == api:
-        server = api.replace("://api.", "://", 1)
-    if api != _PUBLIC_APIS[kind]:
-        server = os.environ.get(_SERVER_VARIABLES[kind], "").strip().rstrip("/") or server
-    tokens = (os.environ.get(name, "").strip() for name in TOKEN_VARIABLES[kind])
-    return Service(kind=kind, server=server, api=api, token=next(filter(None, tokens), ""))
-
-
-def service_of(address: Address) -> Service:
-    """Any other forge than the user's own gets no token, since anyone can send the user a URL."""
-    own = own_service(address.kind)
-    if address.server == own.server:
-        return own
-    if address.server == "https://github.com":
-        return Service(kind=address.kind, server=address.server, api=_PUBLIC_APIS["github"])
-    return Service(kind=address.kind, server=address.server, api=address.server + _API_PATHS[address.kind])
 
 
 def remote_for(root: Path, address: Address) -> str | None:
@@ -115,7 +77,7 @@ def remotes(root: Path) -> dict[str, tuple[str, str]]:
         written = git.try_line("config", "--get", f"remote.{name}.url") or ""
         if parts := _REMOTE.fullmatch(rewritten) or _REMOTE.fullmatch(written):
             host = (parts["host"] or parts["scp_host"]).lower().removeprefix("www.")
-            found[name] = (_SSH_HOSTS.get(host, host), parts["path"])
+            found[name] = (_SSH_HOSTS.get(host, host), parts["path"].removesuffix(".git"))
     return found
 
 
@@ -153,8 +115,8 @@ def _own_repository(root: Path) -> tuple[Service, str]:
     services = [
         own_service("github"),
         own_service("gitlab"),
-        Service(kind="github", server="https://github.com", api=_PUBLIC_APIS["github"]),
-        Service(kind="gitlab", server="https://gitlab.com", api=_PUBLIC_APIS["gitlab"]),
+        service_at("github", "https://github.com"),
+        service_at("gitlab", "https://gitlab.com"),
     ]
     found = remotes(root)
     # In a clone of a fork, the pull requests are upstream's.

@@ -11,6 +11,8 @@ ForgeKind = Literal["github", "gitlab"]
 Side = Literal["old", "new"]
 """A removed line is on the old side of a diff. Added and unchanged lines are on the new side."""
 
+# Commits are passed to git, so a forge must not be able to give an option in place of one.
+_COMMIT = r"^[0-9a-f]{40,64}$"
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 
 
@@ -46,12 +48,12 @@ class PullRequest(Record):
     state: Literal["open", "closed", "merged"]
     is_draft: bool = False
     is_fork: bool
-    head_sha: str
+    head_sha: str = Field(pattern=_COMMIT)
     head_branch: str
-    base_sha: str
+    base_sha: str = Field(pattern=_COMMIT)
     """A commit of the base branch. It may be later than the commit that the change began from."""
     base_branch: str
-    merge_base_sha: str | None = None
+    merge_base_sha: str | None = Field(default=None, pattern=_COMMIT)
     """The commit that the change began from, if the forge says."""
     fetch_url: str
     """The repository that has both the base branch and `head_ref`, even when the change comes from a fork."""
