@@ -8,7 +8,7 @@ from rebut.api.review_change import BaseBranch
 from rebut.core.errors import InputError
 from rebut.core.settings import Settings
 from rebut.forges.errors import ForgeError
-from rebut.forges.locating import TOKEN_VARIABLES, open_forge, remote_for
+from rebut.forges.locating import open_forge, remote_for
 from rebut.forges.records import PullRequest
 from rebut.protocols.review.pull_request import ReviewedPullRequest
 from rebut.repo.fetching import FetchedCommits, Fetcher, FetchFailed, WantedCommits
@@ -96,10 +96,9 @@ def _fetch(
             return fetcher.fetch(wanted)
         except FetchFailed as failure:
             failures.append(failure)
-    token = TOKEN_VARIABLES[pull.address.kind][0]
     raise InputError(
         f"The commits of {pull.address.name} could not be fetched. {failures[0]}",
-        f"Check that {token}, or your own git login, may read the repository, and try again.",
+        "Check that the token, or your own git login, may read the repository, and try again.",
     )
 
 
