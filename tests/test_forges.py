@@ -224,6 +224,22 @@ def test_a_forge_that_only_a_url_names_gets_no_login(hub, pull, tmp_path, monkey
     assert not any("authorization" in request.headers for request in hub.requests)
 
 
+def test_a_redirect_is_followed_to_a_new_name_but_takes_no_token_elsewhere(hub, pull, tmp_path, waits):
+    forge = open_forge(tmp_path, pull.url.replace("/shop/", "/store/"))
+    with pytest.raises(NotFound):
+        forge.pull_request()
+    new_path = hub.requests[0].path.replace("store", "shop")
+    hub.fail("store", 301, headers={"Location": hub.url + new_path})
+    forge.pull_request()
+    assert forge.address.url == pull.url and forge.add_comment("Moved.").is_mine
+
+    with type(hub)(tmp_path) as other:
+        hub.fail("read", 302, headers={"Location": other.url + new_path})
+        with pytest.raises(ForgeError):
+            forge.pull_request()
+    assert not any({"authorization", "private-token"} & set(request.headers) for request in other.requests)
+
+
 @only_github
 def test_the_loopback_github_holds_both_sides_to_the_published_descriptions(hub, forge):
     api = GitHubApi(service_of(forge.address))

@@ -214,9 +214,9 @@ async def test_linked_issues_are_read_and_one_that_cannot_be_is_a_warning(projec
     offline = await plan(planners(), "Fix #7")
 
     assert all(said in seat.requests[0].prompt for said in ("Seen on Monday.", "And on Tuesday.", "shop/ttl.py"))
-    assert set(github.tokens) == {"Bearer a-token"}
-    assert "acme/shop#9 could not be read: HTTP 404" in result.warnings[0]
-    assert offline.status == "completed" and "acme/shop#7 could not be read" in offline.warnings[0]
+    assert set(github.tokens) == {"token a-token"}
+    assert "could not read acme/shop#9" in result.warnings[0] and "HTTP 404" in result.warnings[0]
+    assert offline.status == "completed" and "to read acme/shop#7" in offline.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from rebut.forges.errors import NotFound
+from rebut.forges.errors import NotAllowed, NotFound
 from rebut.forges.forge import require_head
 from rebut.forges.github_api import GitHubApi
 from rebut.forges.records import Address, Comment, FileDiff, LineComment, PullRequest, Thread
@@ -106,6 +106,9 @@ class GitHub:
                 permission = self._api.get(path, doing=f"read what {user} may do")["permission"]
             except NotFound:
                 permission = "none"
+            except NotAllowed as error:
+                remedy = "GitHub tells that only to a workflow, an app, or an account that may push."
+                raise NotAllowed(error.without_remedy, remedy) from error
             self._writers[user] = permission in ("admin", "write")
         return self._writers[user]
 

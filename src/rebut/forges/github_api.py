@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from github import Auth, Github
 from requests import RequestException
 
-from rebut.forges.service import LONGEST_WAIT_SECONDS, RETRIES, TIMEOUT_SECONDS, Service
+from rebut.forges.service import LONGEST_WAIT_SECONDS, RETRIES, TIMEOUT_SECONDS, Service, first_cause
 
 PAGE_SIZE = 100
 
@@ -96,7 +96,7 @@ class GitHubApi:
             status, headers, text = self._requester.requestJson(method, path, input=body)
         # The second is PyGithub's refusal to follow a redirect to another host.
         except (RequestException, RuntimeError) as error:
-            return _Answer(status=0, headers={}, data=None, message=str(error))
+            return _Answer(status=0, headers={}, data=None, message=first_cause(error))
         try:
             data = json.loads(text)
         except ValueError:

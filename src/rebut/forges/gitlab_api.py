@@ -9,7 +9,7 @@ from gitlab import Gitlab
 from gitlab.exceptions import GitlabError, RedirectError
 from requests import RequestException, Response
 
-from rebut.forges.service import LONGEST_WAIT_SECONDS, RETRIES, TIMEOUT_SECONDS, Service
+from rebut.forges.service import LONGEST_WAIT_SECONDS, RETRIES, TIMEOUT_SECONDS, Service, first_cause
 
 
 class GitLabApi:
@@ -79,4 +79,4 @@ class GitLabApi:
                 raise self._service.no_answer(message, doing=doing, is_write=is_write) from error
             raise self._service.refusal(error.response_code, message, doing=doing, is_write=is_write) from error
         except (RequestException, ValueError) as error:
-            raise self._service.no_answer(str(error), doing=doing, is_write=is_write) from error
+            raise self._service.no_answer(first_cause(error), doing=doing, is_write=is_write) from error

@@ -72,7 +72,8 @@ class Service:
         """The error for an answer that is not a success. `doing` ends the words "could not"."""
         if status >= 500 or status == 408:
             return self.no_answer(f"HTTP {status}", doing=doing, is_write=is_write)
-        cause = f"Rebut could not {doing}: {self.name} said {self._quoted(message)} (HTTP {status})."
+        said = f"said {self._quoted(message)} (HTTP {status})" if message else f"answered HTTP {status}"
+        cause = f"Rebut could not {doing}: {self.name} {said}."
         if status < 400:
             return ForgeError(cause, "The repository has moved. Give the pull request's new URL.")
         if status == 404:
@@ -129,6 +130,13 @@ class Service:
         if self.token:
             message = message.replace(self.token, MASK)
         return f'"{one_line(printable(mask(message)), 300)}"'
+
+
+def first_cause(error: BaseException) -> str:
+    """Such as "Connection refused", which lies under several errors that tell of connection pools."""
+    while earlier := error.__cause__ or error.__context__:
+        error = earlier
+    return str(error)
 
 
 def service_at(kind: ForgeKind, server: str) -> Service:

@@ -4,9 +4,9 @@ from typing import Any
 
 from rebut.core.memory import Entry
 from rebut.engine.run import Run
+from rebut.forges.linked_issues import Links
 from rebut.protocols.plan import documents
 from rebut.protocols.plan.models import Disposition, Plan, PlanFinding, PlanReview
-from rebut.repo.github_links import Links
 from rebut.text.strings import one_line
 
 _STEP_TAG = "adversarial-planner"

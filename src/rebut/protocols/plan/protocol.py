@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rebut.core.settings import Settings
 from rebut.engine.protocol import DEFAULT_LIMITS, Forecast, Protocol
 from rebut.engine.run import Run
+from rebut.forges.linked_issues import Links, follow_links
 from rebut.protocols.plan import revision, rules
 from rebut.protocols.plan.approval import approve, publish
 from rebut.protocols.plan.assumptions import with_todays_support
@@ -17,7 +18,6 @@ from rebut.protocols.plan.review_loop import ReviewLoop
 from rebut.protocols.plan.revision import Corrector
 from rebut.protocols.plan.turns import PLACES, Turns
 from rebut.protocols.shared.corrections import CORRECTION, origin_of
-from rebut.repo.github_links import Links, follow_links
 
 
 async def plan(run: Run, run_input: PlanInput) -> Plan:

@@ -1,17 +1,17 @@
 """The GitHub issues and pull requests that a request links."""
 
-import os
 import re
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
 
 from pydantic import Field
 
+from rebut.core.errors import InputError
 from rebut.core.records import Record
-from rebut.repo.git import Git
+from rebut.forges.errors import ForgeError
+from rebut.forges.locating import remotes
+from rebut.forges.service import Service, own_service
 from rebut.text.masks import mask
-from rebut.text.strings import listed, one_line, printable
+from rebut.text.strings import listed, printable
 
 MAX_LINKS = 5
 
@@ -38,9 +38,11 @@ def follow_links(root: Path, request: str, document: str = "") -> Links:
 
     In a document only whole URLs count, since `#2` there is usually a step.
     """
-    api = (os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
-    server = urlsplit(os.environ.get("GITHUB_SERVER_URL", "")).hostname
-    hosts = {"github.com", (urlsplit(api).hostname or "").removeprefix("api."), server}
+    try:
+        service = own_service("github")
+    except InputError as error:
+        return Links(warnings=[f"No GitHub link was read. {error}"])
+    hosts = {"github.com", service.host}
     found = [
         (link["repository"], link["number"]) for link in _URL.finditer(f"{request} {document}") if link["host"] in hosts
     ]
@@ -54,9 +56,9 @@ def follow_links(root: Path, request: str, document: str = "") -> Links:
         warnings.append(f"Only the first {MAX_LINKS} GitHub links were read.")
     for repository, number in links[:MAX_LINKS]:
         try:
-            texts[f"{repository}#{number}"] = mask(printable(_read_issue(api, repository, number)))
-        except _Unreachable as error:
-            warnings.append(f"{repository}#{number} could not be read: {one_line(mask(str(error)), 200)}.")
+            texts[f"{repository}#{number}"] = mask(printable(_read_issue(service, repository, number)))
+        except ForgeError as error:
+            warnings.append(str(error))
     project = _PROJECT.search(f"{request} {document}")
     return Links(
         texts=texts,
@@ -66,47 +68,31 @@ def follow_links(root: Path, request: str, document: str = "") -> Links:
     )
 
 
-class _Unreachable(Exception):
-    """Why a link could not be read."""
-
-
-def _origin_repository(root: Path, hosts: set[str | None]) -> str:
+def _origin_repository(root: Path, hosts: set[str]) -> str:
     """The `owner/name` of the remote called origin; empty if it is not on GitHub."""
-    address = Git(root).try_line("remote", "get-url", "origin") or ""
-    parts = re.search(rf"([\w.-]+)[:/]({_REPOSITORY})$", address.rstrip("/").removesuffix(".git"))
-    return parts[2] if parts and parts[1] in hosts else ""
+    host, path = remotes(root).get("origin", ("", ""))
+    return path if host in hosts else ""
 
 
-def _read_issue(api: str, repository: str, number: str) -> str:
-    """An issue or a pull request as text, with its comments."""
-    import httpx2
+def _read_issue(service: Service, repository: str, number: str) -> str:
+    """An issue or a pull request as text, with the first page of its comments."""
+    from rebut.forges.github_api import GitHubApi
 
+    doing = f"read {repository}#{number}"
     if not repository:
-        raise _Unreachable("the project has no GitHub remote called origin")
-    token = os.environ.get("GITHUB_TOKEN", "").strip()
-    headers = {"Accept": "application/vnd.github+json"}
-    if token:
-        headers["Authorization"] = f"Bearer {token}"
-
-    def get(path: str) -> Any:
-        response = httpx2.get(f"{api}/repos/{repository}/{path}", headers=headers, timeout=15, follow_redirects=True)
-        if response.status_code in (401, 403, 404):
-            raise _Unreachable(f"HTTP {response.status_code}; check the link and GITHUB_TOKEN")
-        if response.status_code != 200:
-            raise _Unreachable(f"HTTP {response.status_code}")
-        return response.json()
-
-    try:
-        issue = get(f"issues/{number}")
+        raise ForgeError(f"Rebut could not {doing}: the project has no GitHub remote called origin.")
+    # A plan can do without a link, so it does not wait for one.
+    api = GitHubApi(service, retries=0)
+    path = f"/repos/{repository}"
+    with service.parsing(doing):
+        issue = api.get(f"{path}/issues/{number}", doing=doing)
         parts = [f"{issue['title']} ({issue.get('state')})", issue.get("body") or ""]
         if "pull_request" in issue:
-            paths = [file["filename"] for file in get(f"pulls/{number}/files")]
+            paths = [file["filename"] for file in api.get(f"{path}/pulls/{number}/files", doing=doing)]
             parts.append(f"Files changed: {listed(paths, 30)}")
         if total := issue.get("comments"):
-            comments = get(f"issues/{number}/comments")
+            comments = api.get(f"{path}/issues/{number}/comments", doing=doing)
             parts += [f"Comment: {comment['body']}" for comment in comments]
             if total > len(comments):
                 parts.append(f"({total - len(comments)} later comments were not read.)")
-    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, KeyError, TypeError) as error:
-        raise _Unreachable(str(error) or type(error).__name__) from error
     return "\n\n".join(filter(None, parts))
