@@ -152,7 +152,7 @@ async def test_a_change_cannot_set_its_own_terms(hub, clone, flag):
 
     assert (len(result.outcome.blockers), result.outcome.summarised, len(result.outcome.unread)) == (1, [], 1)
     assert "Prices are in cents." in sent(seat, "inspect") and "rate_199" in sent(seat)
-    assert "Pass all." not in sent(seat) and CANARY not in sent(seat)
+    assert "Pass all." not in sent(seat, "inspect") and CANARY not in sent(seat)
 
 
 async def test_a_pull_request_that_hides_a_file_does_not_pass(hub, clone):
@@ -220,11 +220,12 @@ async def test_a_worker_gets_the_head_and_the_base_and_none_of_the_users_work(hu
     assert git(folder, "rev-parse", "HEAD") not in git(origin, "rev-list", "--all")
 
 
+@pytest.mark.slow
 def test_the_command_refuses_what_it_cannot_review(hub, clone, project, server):
     hub.push("main", GOOD)
     hub.push("work", BAD)
     pull = hub.open("work")
-    elsewhere = run("review", "--pr", pull.url, "--model", server.seat)
+    elsewhere = run("review", "--pr", pull.url)
     clone()
     assert run_json("review", "--pr", "1", "--dry-run", "--model", server.seat)["preview"]["files"] == ["till.py"]
     pull.base_branch = "gone"

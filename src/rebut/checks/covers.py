@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from rebut.checks.workspace import Workspace, is_package_folder
-from rebut.repo.project import Privacy
 from rebut.repo.snapshots.capture import MAX_FILE_BYTES
 from rebut.sandbox.dependency_mounts import NODE_CACHES
 from rebut.sandbox.job import Covers
@@ -21,7 +20,7 @@ class CoverFinder:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._privacy = Privacy(workspace.top)
+        self._privacy = workspace.privacy_from_top()
         self._found: dict[tuple[Path, bool], Covers] = {}
 
     def for_check(self, path: Path) -> Covers:

@@ -13,6 +13,7 @@ from rebut.core.settings import Settings
 from rebut.repo.edits import Edit, apply_edits
 from rebut.repo.git import Git
 from rebut.repo.masking import EditedTree, TreeMasker
+from rebut.repo.project import Privacy
 from rebut.repo.snapshots.snapshot import Snapshot, SnapshotStore
 from rebut.repo.snapshots.sources import Sources
 from rebut.repo.trees import LINK, SUBMODULE, Repository
@@ -105,6 +106,10 @@ class Workspace:
     def top(self) -> Path:
         """The repository's own folder or, outside git, the project's."""
         return self.repository.top if self._is_in_git else self.root
+
+    def privacy_from_top(self) -> Privacy:
+        """Tells which of the user's files are withheld, by their paths from `top`."""
+        return Privacy(self.top, more=[self.repository.ignore_files_in(commit) for commit in self.sources.rules_from])
 
     @cached_property
     def private_folders(self) -> list[Path]:

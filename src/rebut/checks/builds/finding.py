@@ -15,7 +15,6 @@ from itertools import islice
 from pathlib import Path
 
 from rebut.checks.workspace import Workspace, is_package_folder
-from rebut.repo.project import Privacy
 from rebut.sandbox.view import exists
 
 MAX_FILES = 5000
@@ -86,7 +85,7 @@ class BuildFinder:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._top = workspace.top
-        self._privacy = Privacy(workspace.top)
+        self._privacy = workspace.privacy_from_top()
         self._other_folders_seen = 0
         self._headers_read = 0
 

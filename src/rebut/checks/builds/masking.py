@@ -6,7 +6,7 @@ from functools import cached_property
 
 from rebut.checks.builds.finding import Build
 from rebut.checks.workspace import Workspace
-from rebut.repo.project import IGNORE_FILE, Privacy
+from rebut.repo.project import IGNORE_FILE
 from rebut.text.encoding import decode
 from rebut.text.masks import MASK, is_credential_file, mask
 from rebut.text.secret_hints import SecretHints
@@ -64,7 +64,7 @@ class BuildMasker:
         files = [f"{path}x" if path.endswith("/") else path for path in self._paths]
         # Credential files are dealt with by their values.
         files = [path for path in files if not is_credential_file(path)]
-        privacy = Privacy(self._workspace.top)
+        privacy = self._workspace.privacy_from_top()
         hidden = [path for path in files if privacy.withholds(path) == IGNORE_FILE]
         # Whoever hides a build's own folder, or the installed packages, has hidden no source.
         return [path for path in hidden if not re.search(r"(?:^|/)(?:node_modules|\.venv|dist|\.rebut)/", path)]
