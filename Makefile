@@ -52,6 +52,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/plain_code.py
+	$(BIN)/python scripts/lint_ci.py
 
 format: $(READY)
 	$(BIN)/ruff format .

@@ -1,4 +1,4 @@
-"""Installs Rebut as users do, from a wheel and from a git URL, and uses it outside the checkout.
+"""Installs Rebut as users do, from a wheel, from a git URL and in a CI job, and uses it outside the checkout.
 
 `make install-check` runs this, with tests/ on the path and the embedded model's seat as its argument.
 """
@@ -35,6 +35,16 @@ def main(embedded_seat: str) -> None:
 
         subprocess.run([*pip, "install", "--no-deps", "--force-reinstall", f"git+{CHECKOUT.as_uri()}"], check=True)
         print(f"From a git URL: {debate(programs / 'rebut', scratch / 'from-git')}", flush=True)
+
+        if os.name != "nt":
+            print(f"As a CI job does: {debate(install_as_in_ci(scratch / 'job'), scratch / 'from-job')}", flush=True)
+
+
+def install_as_in_ci(state: Path) -> Path:
+    """Runs the step that the action and the GitLab template install Rebut with, and returns the program."""
+    variables = {"REBUT_CI_STATE": str(state), "REBUT_CI_CACHE": str(CHECKOUT / ".tools" / "job-cache")}
+    subprocess.run(["bash", CHECKOUT / "ci" / "job.sh", "install_rebut"], env=os.environ | variables, check=True)
+    return state / "venv" / "bin" / "rebut"
 
 
 def check_has_every_file(wheel: Path) -> None:
