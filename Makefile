@@ -5,7 +5,8 @@ READY := .venv/.ready
 # `make UV=uv` installs with uv, which is several times as fast as pip.
 INSTALL := $(if $(UV),"$(UV)" pip install --python .venv,$(BIN)/python -m pip install)
 TEST_MODEL := local:HuggingFaceTB/SmolLM2-360M-Instruct
-NODE_TOOLS := @fission-ai/openspec@1.13.2 @microsoft/jest-sarif@1.0.0-beta.0 skills@1.7.4
+NODE_TOOLS := @fission-ai/openspec@1.13.2 @microsoft/jest-sarif@1.0.0-beta.0 skills@1.7.4 \
+  @octokit/openapi@24.0.0 @octokit/graphql-schema@16.0.0
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
   @github/copilot@1.0.102 opencode-ai@1.19.5 @modelcontextprotocol/inspector@2.12.0
 # One worker more than two cores, since many tests spend time waiting for another process.
@@ -86,6 +87,8 @@ test-tools: .tools/node/.ready
 
 .tools/node/.ready: Makefile
 	-npm install --silent --no-audit --no-fund --ignore-scripts --prefix .tools/node $(NODE_TOOLS) && touch $@
+	@# The tests read none of these, which take 350 MB.
+	@rm -f .tools/node/node_modules/@octokit/openapi/generated/*.deref.json
 
 # The makers' coding agents and the MCP Inspector (1.5 GB). Needs Node 22.19 or later. Without them, their tests skip.
 test-agents: .tools/agents/.ready
