@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 from typer.exceptions import TyperException
 
-from rebut.cli import apply, cleanup, decisions, evals, fleet, hosts, manage, memory, setup, skills, start, view
+from rebut.cli import apply, cleanup, decisions, evals, fleet, hosts, manage, memory, post, setup, skills, start, view
 from rebut.cli.command import as_command, global_flags, print_json
 from rebut.text.masks import mask
 
@@ -50,6 +50,7 @@ _GROUPS: dict[str, list[Callable[..., int | None]]] = {
         manage.accept,
         start.revise,
         apply.apply,
+        post.post,
         start.ask,
         start.archive,
         manage.runs,
