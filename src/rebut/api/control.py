@@ -2,6 +2,7 @@
 
 from typing import Any, Unpack
 
+from rebut.api.fixes import fix_if_asked
 from rebut.api.inputs import clean_option, clean_text
 from rebut.api.options import ResumeOptions, Root, check_keywords, settings_layer
 from rebut.api.project import find_run, open_driver
@@ -28,18 +29,19 @@ async def resume(run: str, **options: Unpack[ResumeOptions]) -> Result[Any]:
             raise InputError(f"Run {found.run_id} was cancelled for good.", "Start a new run.")
         new_settings = checked_layer(settings_layer(options), "the options given")
         try:
-            return await driver.resume(found.run_id, new_settings, yes=options.get("yes", False))
+            result = await driver.resume(found.run_id, new_settings, yes=options.get("yes", False))
         except AlreadyOwned:
             raise InputError(
                 f"Run {found.run_id} is running in another process.", "Wait for it, or cancel it."
             ) from None
+        return await fix_if_asked(driver, result, options)
 
 
 async def resume_unless_running(run_id: str, *, root: Root) -> Result[Any]:
     """Resumes a run. If another process already has, returns its result so far."""
     async with open_driver({"root": root}) as driver:
         try:
-            return await driver.resume(run_id)
+            return await fix_if_asked(driver, await driver.resume(run_id), {})
         except AlreadyOwned:
             return await current_result(driver, run_id)
 
@@ -63,11 +65,12 @@ async def answer(
         if new_limits:
             new_settings = checked_layer(merge_layers(new_settings, {"limits": new_limits}), "the options given")
         try:
-            return await driver.resume(
+            result = await driver.resume(
                 run_id, new_settings, yes=options.get("yes", False), patience=_OWNER_WAIT_SECONDS
             )
         except AlreadyOwned:
             return await current_result(driver, run_id)
+        return await fix_if_asked(driver, result, options)
 
 
 async def accept(run: str, *, option: str | None = None, root: Root = None) -> Result[Any]:

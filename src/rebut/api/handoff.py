@@ -87,6 +87,14 @@ async def find_earlier_work(driver: Driver, name: str | Path, *, flag: str, kind
     return _read_from_run(root, run, history)
 
 
+async def find_review(driver: Driver, name: str | Path) -> RunSummary | None:
+    """The review that `name` means. None if it means a file, or another kind of run."""
+    if isinstance(name, Path) or not _RUN_NAME.fullmatch(name.strip()):
+        return None
+    run = await find_run(driver.journal, name)
+    return run if run.kind == "review" else None
+
+
 def _read_from_run(root: Path, run: RunSummary, history: History) -> EarlierWork:
     documents = _documents_by_name(history)
     is_workflow = run.kind == "run"

@@ -67,6 +67,7 @@ from rebut.protocols.review.models import Finding, Proof, Review, ReviewCheck, R
 from rebut.protocols.shared.contradictions import Contradiction
 from rebut.protocols.shared.envelopes import Delivery
 from rebut.protocols.team.change_evidence import ChangeEvidence, OldCodeResults, UndoneHunks
+from rebut.protocols.team.fix_models import FindingFix
 from rebut.protocols.team.models import FindingResponse, Team, TeamFinding, TeamMessage, TeamTask
 from rebut.repo.edits import Edit
 from rebut.workflows.models import Incident, PhaseResult, Reproduction, Requirement, WorkflowResult
@@ -110,6 +111,7 @@ __all__ = [
     "ExperimentFile",
     "ExperimentRun",
     "Finding",
+    "FindingFix",
     "FindingResponse",
     "Incident",
     "InputError",

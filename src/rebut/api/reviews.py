@@ -5,10 +5,11 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Literal, Unpack, overload
 
 from pydantic import TypeAdapter
 
+from rebut.api.fixes import fix_if_asked, require_fixable, with_team_in_preview
 from rebut.api.inputs import read_file_argument
 from rebut.api.options import RunOptions, as_list, check_keywords, settings_layer
 from rebut.api.project import open_driver
@@ -16,6 +17,7 @@ from rebut.api.review_change import BaseBranch, find_base_branch, find_change, r
 from rebut.api.review_pull_request import fetch_pull_request, without_secrets
 from rebut.api.settings import require_chosen_seat, with_executor_timeout, with_project_agents
 from rebut.api.start import read_common_input, start_run
+from rebut.api.teams import clean_checks
 from rebut.checks.commands import UNSANDBOXED_HINT
 from rebut.config import PROJECT_FILE, load_settings, parse_layer
 from rebut.core.errors import InputError
@@ -26,6 +28,7 @@ from rebut.engine.seat_pool import SeatPool
 from rebut.protocols.review.models import Change, Finding, Review, ReviewInput
 from rebut.protocols.review.panel import choose_depth
 from rebut.protocols.review.protocol import REVIEW
+from rebut.protocols.team.models import Team
 from rebut.roster.specialists import parse_agent
 from rebut.sandbox.isolation import find_sandbox
 from rebut.text.masks import mask
@@ -36,6 +39,7 @@ _MAX_PREVIOUS_BYTES = 50_000_000
 _DISMISSAL = re.compile(r"[-*` ]*(?P<fingerprint>[0-9a-f]{12}(?:-\d+)?)\b[`:#,; ]*(?P<reason>.*)", re.IGNORECASE)
 
 
+@overload
 async def review(
     paths: Sequence[str] = (),
     *,
@@ -46,14 +50,39 @@ async def review(
     fail_on: str | None = None,
     previous: str | Path | None = None,
     sarif: str | Path | None = None,
+    fix: Literal[False] = False,
     allow_unsandboxed: bool = False,
     **shared: Unpack[RunOptions],
-) -> Result[Review]:
+) -> Result[Review]: ...
+
+
+@overload
+async def review(paths: Sequence[str] = (), *, fix: bool, **options: Any) -> Result[Review | Team]: ...
+
+
+async def review(  # type: ignore[misc]  # The second overload does not spell out its keywords.
+    paths: Sequence[str] = (),
+    *,
+    base: str | None = None,
+    diff: str | Path | None = None,
+    pr: str | int | None = None,
+    depth: str | None = None,
+    fail_on: str | None = None,
+    previous: str | Path | None = None,
+    sarif: str | Path | None = None,
+    fix: bool = False,
+    checks: Sequence[str] = (),
+    allow_unsandboxed: bool = False,
+    **shared: Unpack[RunOptions],
+) -> Result[Review | Team]:
     """Reviews uncommitted work, a branch against `base`, a `diff` file, the pull request `pr`, or whole `paths`.
 
     `pr` is a number or a URL. Beside `base`, `diff` or `pr`, `paths` narrow the change.
+    With `fix`, a team then fixes the open findings, held to `checks`. If one starts, the result is the team's.
     """
     check_keywords(shared, RunOptions)
+    if checks and not fix:
+        raise InputError("--check is for --fix.", "A review runs the checks in the settings.")
     if base and diff:
         raise InputError("Give --base or --diff, not both.")
     if pr is not None and (base or diff):
@@ -93,8 +122,15 @@ async def review(
             dismissed=parse_dismissals(_read_trusted_file(root, DISMISSED_FILE, base_branch)),
             sarif=_sarif_path(root, sarif) if sarif else "",
             unsandboxed=allow_unsandboxed,
+            fix=fix,
+            fix_checks=clean_checks(checks),
         )
-        return await start_run(driver, REVIEW, run_input, settings, shared)
+        if fix:
+            require_fixable(driver, run_input, settings, shared)
+        result = await start_run(driver, REVIEW, run_input, settings, shared)
+        if fix and result.preview:
+            return await with_team_in_preview(driver, result, run_input, settings)
+        return await fix_if_asked(driver, result, shared)
 
 
 def _load_review_settings(

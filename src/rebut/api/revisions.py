@@ -11,7 +11,7 @@ from rebut.api.inputs import clean_constraints, clean_text
 from rebut.api.options import ResumeOptions, Root, RunOptions, as_list, check_keywords, settings_layer
 from rebut.api.project import KINDS, find_run, open_driver
 from rebut.api.start import start_run
-from rebut.api.teams import require_git_and_sandbox
+from rebut.api.teams import refuse_fork_without_sandbox, require_git_and_sandbox
 from rebut.config import checked_layer, validated
 from rebut.core.errors import InputError
 from rebut.core.results import FINISHED, Pending, Result, RunSummary
@@ -56,6 +56,7 @@ async def revise(run: str, text: str, *, allow_unsandboxed: bool = False, **opti
         run_input = run_input.model_copy(update={"revision": _revision(root, found.run_id, history, correction)})
         if isinstance(run_input, TeamInput) and not run_input.document:
             # Leave to run without a sandbox is given for one run, so it is not carried over.
+            refuse_fork_without_sandbox(run_input, allow_unsandboxed=allow_unsandboxed)
             has_checks = bool(run_input.checks or settings.checks)
             require_git_and_sandbox(root, options, has_checks=has_checks, allow_unsandboxed=allow_unsandboxed)
             run_input = run_input.model_copy(update={"unsandboxed": allow_unsandboxed})
@@ -135,6 +136,8 @@ def _with_options(root: Path, run_input: RunInput, options: RunOptions) -> RunIn
         scope=given.scope or earlier.scope,
         withheld=distinct([*earlier.withheld, *given.withheld]),
         unsearched=earlier.unsearched,
+        commit=earlier.commit,
+        base=earlier.base,
     )
     constraints = clean_constraints(distinct([*run_input.constraints, *as_list(options.get("constraints"))]))
     return run_input.model_copy(update={"constraints": constraints, "sources": sources})

@@ -83,10 +83,14 @@ async def run_single_test(
     *,
     seconds: float,
     test_command: str = "",
+    written_for: str = "",
 ) -> TestRun:
-    """Runs `test` once, in a masked copy of `tree`. `test_command` is the user's own command for one test file."""
+    """Runs `test` once, in a masked copy of `tree`. `test_command` is the user's own command for one test file.
+
+    With `written_for`, the git tree to which the test was once added, it is run as `tree` now has it.
+    """
     try:
-        plan = await asyncio.to_thread(_plan, commands.workspace, tree, test, test_command)
+        plan = await asyncio.to_thread(_plan, commands.workspace, written_for or tree, test, test_command)
     except _NotRun as refusal:
         return refusal.run
     folder = plan.command.folder
@@ -94,7 +98,7 @@ async def run_single_test(
     check = check.model_copy(update={"timeout": seconds, "folder": folder, "setup": _setup_command(policy, folder)})
     if plan.runner is None:
         plan = replace(plan, command=custom_command(plan.test, check))
-    files = {plan.test.path: plan.content}
+    files = {} if written_for else {plan.test.path: plan.content}
     try:
         result = await commands.run_masked(policy, tree, check, files=files, reporting=plan.command)
     except CannotWrite as error:

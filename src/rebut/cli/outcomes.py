@@ -15,12 +15,14 @@ from rebut.protocols.debate.models import Decision
 from rebut.protocols.design.models import Design
 from rebut.protocols.plan.models import Assumption, Plan, PlanFinding, PlanReview
 from rebut.protocols.review.models import Finding, Review
+from rebut.protocols.team.fix_models import FindingFix
 from rebut.protocols.team.models import Team
 from rebut.text.strings import counted, listed, one_line
 from rebut.workflows.models import WorkflowResult
 
 # The rest of an experiment's output is in the record and the viewer.
 _LINES_OF_OUTPUT = 6
+_FIX_STYLES = {"proved": "green", "unproven": "yellow", "not_fixed": "red"}
 _ASSUMPTION_STYLES = {"tested": "green", "unchecked": "yellow", "disputed": "yellow", "refuted": "red"}
 
 
@@ -142,16 +144,30 @@ def _print_plan_finding(finding: PlanFinding, *, disposition: str | None, blocks
 def _print_team(team: Team) -> None:
     if team.summary:
         print_line(f"\n{one_line(team.summary)}")
-    if team.tasks:
+    if team.fixes:
+        _print_fixes(team.fixes)
+    elif team.tasks:
         rows = [[task.id, one_line(task.task, 90), task.assignee, task.priority, task.status] for task in team.tasks]
         print_line()
         print_table(["Id", "Task", "Assignee", "Priority", "Status"], rows)
         print_line()
     for criterion in team.replaced_criteria:
         print_line(one_line(f"No longer a criterion: {criterion}"), "yellow")
+    of_the_review = {fix.id for fix in team.fixes}
     for finding in team.findings:
-        print_line(one_line(f"{finding.id} ({finding.status}) {finding.problem}"), "red" if finding.blocks else "")
+        if finding.id not in of_the_review:
+            print_line(one_line(f"{finding.id} ({finding.status}) {finding.problem}"), "red" if finding.blocks else "")
     _print_change(team)
+
+
+def _print_fixes(fixes: list[FindingFix]) -> None:
+    print_line()
+    for fix in fixes:
+        print_line(
+            one_line(f"{fix.id} {fix.path}:{fix.line} ({fix.verdict}) {fix.problem}", 300), _FIX_STYLES[fix.status]
+        )
+        print_line(f"   {one_line(fix.grounds, 600)}")
+    print_line()
 
 
 def _print_change(outcome: Team | WorkflowResult) -> None:

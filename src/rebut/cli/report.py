@@ -63,6 +63,9 @@ def print_result(result: Result[Any], *, as_json: bool, drafts: Mapping[str, str
         # Escaped to ASCII, so that it survives any terminal's encoding.
         print(json.dumps(result.model_dump(mode="json")))
         return
+    if result.review:
+        print_result(result.review, as_json=False)
+        print_line()
     _print_headline(result)
     if result.preview:
         _print_preview(result.preview)
@@ -115,7 +118,10 @@ def _print_next_commands(result: Result[Any]) -> None:
     is_draft = result.status == "completed" and getattr(result.outcome, "status", "") == "draft"
     if is_draft or any(_asks_to_publish(pending) for pending in result.pending):
         print_line(f"To publish it: rebut accept {result.run_id}")
-    if result.status == "completed" and getattr(result.outcome, "branch", None):
+    if push_command := getattr(result.outcome, "push_command", ""):
+        print_line(f"To put the fixes on the pull request: {push_command}")
+        print_line(f"Or, with its branch checked out: rebut apply {result.run_id}")
+    elif result.status == "completed" and getattr(result.outcome, "branch", None):
         print_line(f"To take the change: rebut apply {result.run_id}")
     if can_be_revised(result) or any(map(takes_correction, result.pending)):
         print_line(f'To correct it: rebut revise {result.run_id} "what to change"')

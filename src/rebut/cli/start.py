@@ -94,6 +94,10 @@ def review(
         str | None, typer.Option(metavar="FILE", help="An earlier --json result to compare with.")
     ] = None,
     sarif: Annotated[str | None, typer.Option(metavar="FILE", help="Also write the findings as SARIF.")] = None,
+    fix: Annotated[bool, typer.Option("--fix", help="Then have a team fix the findings, on a branch.")] = False,
+    checks: Annotated[
+        Repeatable, typer.Option("--check", metavar="CMD", help="With --fix: a command that must pass. Repeatable.")
+    ] = None,
     allow_unsandboxed: Unsandboxed = False,
 ) -> int:
     """Find defects in a change, and prove them with tests: `rebut review --base main`"""
@@ -110,6 +114,8 @@ def review(
         fail_on=fail_on,
         previous=previous,
         sarif=sarif,
+        fix=fix,
+        checks=checks or [],
         allow_unsandboxed=allow_unsandboxed,
     )
     return start_in_terminal(flags, call)

@@ -90,7 +90,8 @@ def _ask_and_resume(run_id: str, question: Pending) -> Result[Any] | None:
 
 
 def _offer_next_step(result: Result[Any]) -> Result[Any] | None:
-    if isinstance(result.outcome, Team) and can_be_applied(result):
+    # A pull request's code is not in the user's files.
+    if isinstance(result.outcome, Team) and can_be_applied(result) and not result.outcome.pull_request:
         return _offer_to_apply(result)
     return _offer_to_accept(result)
 

@@ -12,7 +12,7 @@ from rebut.context.widening import widen
 from rebut.core.settings import Paths
 from rebut.repo.diffs import FileChange
 from rebut.repo.project import is_under
-from rebut.repo.snapshots.snapshot import Passage, Snapshot
+from rebut.repo.snapshots.snapshot import Snapshot
 from rebut.repo.snapshots.sources import Sources
 from rebut.repo.symbols.index import SymbolIndex, is_test_path
 from rebut.text.strings import estimate_tokens
@@ -23,7 +23,6 @@ _WHOLE_TEST_TOKENS = 250
 # What a small change's diff and context come to together. A larger one's context is in proportion to its diff.
 _SMALL_CHANGE_TOKENS = 3400
 _LEAST_CONTEXT_TOKENS = 1000
-FROM_THE_BASE = "as the base branch has it"
 
 
 def divide_change(
@@ -65,7 +64,7 @@ def context_for_change(
     index = SymbolIndex(searched)
     files = [file for file in part if file.lines and not is_prose(file.path)]
     codes = read_changes(files, index, base)
-    given = _given(snapshot, trusted or snapshot, sources)
+    given = given_passages(snapshot, sources, trusted=trusted)
     unwanted = [*(passage.path for passage in given), *sources.unsearched, *document_folders(paths)]
     leads = [lead for lead in find_leads(index, codes) if not is_under(lead.path, unwanted)]
 
@@ -83,14 +82,3 @@ def context_for_change(
         left_out=left_out,
         file_count=len(snapshot.files),
     )
-
-
-def _given(snapshot: Snapshot, trusted: Snapshot, sources: Sources) -> list[Passage]:
-    """The files of --context and the instructions for agents, saying so where the change has another version."""
-    given = [snapshot.passage(path) for path in sources.context]
-    for passage in given_passages(trusted, Sources()):
-        if passage.path in sources.context:
-            continue
-        differs = trusted.files[passage.path] != snapshot.files.get(passage.path)
-        given.append(passage.model_copy(update={"reason": FROM_THE_BASE}) if differs else passage)
-    return given

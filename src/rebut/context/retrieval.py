@@ -22,6 +22,7 @@ _NAMED_TOKENS = 4000
 _GUESSED_TOKENS = 1500
 _MOST_LIKELY_FILES = 6
 _WHOLE_FILE_LINES = 300
+FROM_THE_BASE = "as the base branch has it"
 _INSTRUCTION_FILES = ("AGENTS.MD", "CLAUDE.MD")
 
 
@@ -74,13 +75,20 @@ class FittedContext:
 
 
 def retrieve_context(
-    snapshot: Snapshot, query: str, sources: Sources, paths: Paths, *, needs_extra: bool = True
+    snapshot: Snapshot,
+    query: str,
+    sources: Sources,
+    paths: Paths,
+    *,
+    needs_extra: bool = True,
+    trusted: Snapshot | None = None,
 ) -> RetrievedContext:
     """What to show with a question, a plan or a task: the files that were given, what it names, and a map.
 
-    Without `needs_extra`, the project is searched for the query's words only if it names nothing.
+    Without `needs_extra`, the project is searched for the query's words only if it names nothing. `trusted` is the
+    branch that a change is for, if the work is on one.
     """
-    given = given_passages(snapshot, sources)
+    given = given_passages(snapshot, sources, trusted=trusted)
     shown = [*sources.context, *_instruction_files(snapshot), *sources.unsearched]
 
     named = passages_named_in(snapshot, query, _NAMED_TOKENS, but=shown, with_helpers=True)
@@ -100,13 +108,24 @@ def retrieve_context(
     )
 
 
-def given_passages(snapshot: Snapshot, sources: Sources) -> list[Passage]:
-    """The files of --context, and then the project's instructions for agents."""
+def given_passages(snapshot: Snapshot, sources: Sources, *, trusted: Snapshot | None = None) -> list[Passage]:
+    """The files of --context, and then the project's instructions for agents.
+
+    Those are taken from `trusted`, the branch that a change is for, and say so where the change has another version.
+    """
+    trusted = trusted or snapshot
     # CLAUDE.md is often a copy of AGENTS.md.
     instructions_by_blob: dict[str, str] = {}
-    for path in _instruction_files(snapshot):
-        instructions_by_blob.setdefault(snapshot.files[path], path)
-    return [snapshot.passage(path) for path in dict.fromkeys([*sources.context, *instructions_by_blob.values()])]
+    for path in _instruction_files(trusted):
+        instructions_by_blob.setdefault(trusted.files[path], path)
+    given = [snapshot.passage(path) for path in sources.context]
+    for blob, path in instructions_by_blob.items():
+        if path in sources.context:
+            continue
+        passage = trusted.passage(path)
+        differs = blob != snapshot.files.get(path)
+        given.append(passage.model_copy(update={"reason": FROM_THE_BASE}) if differs else passage)
+    return given
 
 
 def _instruction_files(snapshot: Snapshot) -> list[str]:

@@ -151,6 +151,9 @@ class Result(Record, Generic[OutcomeT]):
     outcome: OutcomeT | None = None
     """None until the run has finished."""
     preview: Preview | None = Field(default=None, exclude_if=lambda preview: preview is None)
+    # pydantic cannot give a generic model a field of its own type with a parameter.
+    review: "Result | None" = Field(default=None, exclude_if=lambda review: review is None)  # type: ignore[type-arg]
+    """With `review --fix`: the review that this team followed."""
 
     @field_serializer("outcome")
     def _whole_outcome(self, outcome: Outcome | None) -> dict[str, Any]:

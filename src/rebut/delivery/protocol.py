@@ -82,7 +82,7 @@ def forecast(settings: Settings, run_input: SendInput) -> Forecast:
 
 SEND = Protocol(
     kind="send",
-    version=2,
+    version=3,
     input_type=SendInput,
     outcome=Deliveries,
     run=send,

@@ -31,6 +31,11 @@ class Budget:
         self._in_flight = 0
         self._settled = asyncio.Event()
 
+    def left(self) -> dict[str, float]:
+        """What remains of each cap that is set, by its name."""
+        used = dict(zip(CAPS, self._committed(), strict=True))
+        return {name: cap - used[name] for name in CAPS if (cap := getattr(self._limits, name)) is not None}
+
     def _committed(self) -> tuple[float, ...]:
         """The calls, tokens and cost so far. One in flight, timed out or lost in a crash counts as it reserved."""
         tokens = cost = 0.0

@@ -108,7 +108,9 @@ class ProjectSteps:
         def retrieve(snapshot: Snapshot) -> RetrievedContext:
             needs_extra = not self.run.caller.seat_pool.can_all_explore()
             paths = self.run.settings.paths
-            return retrieve_context(snapshot, query, self._open.sources, paths, needs_extra=needs_extra)
+            sources = self._open.sources
+            trusted = self._open.snapshots.of_base(sources)
+            return retrieve_context(snapshot, query, sources, paths, needs_extra=needs_extra, trusted=trusted)
 
         return await self.read(name, query, RetrievedContext, retrieve)
 

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rebut.api import control, questions
+from rebut.api import control, fixes, questions
 from rebut.core.errors import InputError
-from rebut.core.results import Progress, Result
+from rebut.core.results import FINISHED, Progress, Result
 
 # How long one tool call waits for a run.
 WAIT_SECONDS = 30.0
@@ -69,7 +69,14 @@ class Jobs:
             if key in self._jobs and self._jobs[key].done():
                 self._jobs.pop(key).result()  # This raises whatever the job raised.
             result, is_stalled = await questions.poll_run(run_id, root=root)
-            if not is_stalled and result.status != "running":
+            is_finished_review = result.kind == "review" and result.status in FINISHED
+            if is_finished_review and (team_id := await fixes.team_started_by(run_id, root=root)):
+                if key in self._jobs:
+                    self._jobs[root, team_id] = self._jobs.pop(key)
+                return await self.follow(root, team_id, deadline=deadline)
+            # A review's job that outlasts its run is about to start the team that fixes the findings.
+            is_between_runs = is_finished_review and key in self._jobs
+            if not is_stalled and result.status != "running" and not is_between_runs:
                 return result
             if is_stalled and key not in self._jobs and not self._closing:
                 self._jobs[key] = asyncio.ensure_future(control.resume_unless_running(run_id, root=root))

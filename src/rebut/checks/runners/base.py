@@ -180,6 +180,10 @@ class Runner:
         """The text of an existing file, with the test added to it."""
         return f"{test.existing.rstrip()}\n\n\n{test.code}"
 
+    def keep_test(self, test: PlacedTest) -> str:
+        """Like `add_test`, for a test that is to stay in the project, and so must be tidy."""
+        return self.add_test(test).rstrip() + "\n"
+
     def single_test_command(self, test: PlacedTest) -> TestCommand | None:
         """The command that runs only this test, and writes a report. None passes the test on to the next runner."""
         return None

@@ -149,6 +149,11 @@ def _split_for_test(test: PlacedTest) -> tuple[str, str]:
     """What comes before and after an added test. It goes inside `mod tests`, if there is one, to see its helpers."""
     import tree_sitter
 
+    # A test that was kept has left its module in the file, which cannot have two of that name.
+    before, opening, after = test.existing.partition(f"mod {_MODULE} {{")
+    if imported := re.match(r"\s*use super::\*;\n", after):
+        return before + opening + imported[0], "\n" + after[imported.end() :]
+
     source = test.existing.encode()
     end = len(source)
     if language := language_of(test.path):

@@ -203,6 +203,9 @@ class ReviewInput(RunInput):
     sarif: str = ""
     """Where to write a SARIF file."""
     unsandboxed: bool = False
+    fix: bool = False
+    fix_checks: list[str] = Field(default=[])
+    """With `fix`, a team follows the review. These are its checks, from --check."""
     one_reviewer: bool = False
     is_phase: bool = False
     """It is a phase of a workflow, which writes the report itself."""

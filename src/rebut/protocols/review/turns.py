@@ -3,8 +3,7 @@
 from typing import Any
 
 from rebut.checks.single_test import TestGuide
-from rebut.context.change import FROM_THE_BASE
-from rebut.context.retrieval import RetrievedContext
+from rebut.context.retrieval import FROM_THE_BASE, RetrievedContext
 from rebut.core.memory import Scenario
 from rebut.core.records import Record
 from rebut.core.results import Evidence

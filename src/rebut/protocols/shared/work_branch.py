@@ -165,8 +165,11 @@ class WorkBranch:
         return git.try_line("merge-base", "--is-ancestor", self.commit, self.inherited_tip) is not None
 
 
-async def open_work_branch(run: Run, run_input: CodeInput) -> WorkBranch:
-    """Chooses where the branch begins and which checks apply, and runs those once before any work."""
+async def open_work_branch(run: Run, run_input: CodeInput, *, has_own_tests: bool = False) -> WorkBranch:
+    """Chooses where the branch begins and which checks apply, and runs those once before any work.
+
+    `has_own_tests` says that the work is held to some tests besides the checks.
+    """
     pinned = await run.project.pin()
     choose_start = partial(_choose_start, run_id=run.id, run_input=run_input, snapshot=pinned.commit or "")
     start = await run.project.with_trees("start", None, _Start, choose_start)
@@ -178,7 +181,8 @@ async def open_work_branch(run: Run, run_input: CodeInput) -> WorkBranch:
     if why_no_sandbox and run_input.unsandboxed:
         await run.warn("Code that a model wrote was run with no sandbox, as --allow-unsandboxed permits.")
     if not checks:
-        await run.warn("There are no checks, so nothing was tested. Name one with --check.")
+        untested = "nothing else" if has_own_tests else "nothing"
+        await run.warn(f"There are no checks, so {untested} was tested. Name one with --check.")
 
     module_names = await at_start.project.read("names", None, str, _python_module_names)
     baseline = await _run_baseline(run, policy, start.tree, request=run_input.query, module_names=module_names)

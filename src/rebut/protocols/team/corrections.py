@@ -23,14 +23,19 @@ def findings_named_in(correction: str, findings: list[TeamFinding]) -> list[Team
     return [finding for finding in findings if finding.id in named]
 
 
+def only_findings_named_in(text: str) -> list[str]:
+    """The ids in a text such as "Fix F1 and F3". Empty if it says anything else."""
+    if not _ONLY_NAMES_FINDINGS.fullmatch(text):
+        return []
+    return [name.upper() for name in _FINDING_ID.findall(text)]
+
+
 def unknown_ids(correction: str, criteria: dict[str, str], findings: list[TeamFinding]) -> list[str]:
     """The criterion or findings that a correction plainly means, and that do not exist. In prose, F5 may be a key."""
     if rewrite := _REWRITES_A_CRITERION.match(correction):
         meant = [rewrite["id"]]
-    elif _ONLY_NAMES_FINDINGS.fullmatch(correction):
-        meant = _FINDING_ID.findall(correction)
     else:
-        return []
+        meant = only_findings_named_in(correction)
     known = {*criteria, *(finding.id for finding in findings)}
     return [name.upper() for name in meant if name.upper() not in known]
 

@@ -28,7 +28,8 @@ async def write_report(run: Run, run_input: TeamInput, result: Team, folder: str
     """Writes the files under `folder`, and adds an entry to the journal by which later runs can find the work."""
     if result.document:
         await _write_document(run, result, folder)
-    labels = _LABELS | await translate_labels(run, "lead", _LABELS, run_input.request)
+    labels = _LABELS | {"fixes": "What became of the review's findings"} if result.fixes else _LABELS
+    labels = labels | await translate_labels(run, "lead", labels, run_input.request)
     caveats = await run.status.caveats("caveats")
     headline = result._headline()
     report = render(

@@ -37,6 +37,8 @@ class TeamLoop:
     confirms_criteria: bool = False
     """The user approves or corrects the criteria before they are frozen."""
 
+    assigner = "lead"
+
     def __post_init__(self) -> None:
         self.title = one_line(self.request, 80)
         self.assignment = WorkRequest()
@@ -95,7 +97,7 @@ class TeamLoop:
             if not correction:
                 break
             await self._correct_assignment(correction)
-        await self.mailbox.post_assignment(self.assignment)
+        await self.mailbox.post_assignment(self.assignment, sender=self.assigner, findings=self._blockers)
         return True
 
     async def _correct_assignment(self, correction: str) -> None:
@@ -270,7 +272,7 @@ class TeamLoop:
             self.findings[finding_id] = rules.apply_ruling(self.findings[finding_id], ruling, work_changed=work_changed)
 
     async def _add_finding(self, objection: Objection) -> TeamFinding:
-        finding_id = f"F{len(self.findings) + 1}"
+        finding_id = f"F{max((int(taken[1:]) for taken in self.findings), default=0) + 1}"
         evidence = await self.deliverable.check_quotes(f"evidence/{finding_id}", self.work, objection.evidence)
         finding = rules.finding_from(objection, finding_id=finding_id, review_number=self.rounds, evidence=evidence)
         self.findings[finding_id] = finding

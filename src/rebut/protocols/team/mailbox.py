@@ -33,8 +33,9 @@ class Mailbox:
     path: str = ""
     """The file, once the first message has given it its date."""
 
-    async def post_assignment(self, assignment: WorkRequest) -> None:
-        await self._post("TASK_ASSIGNMENT", _describe_assignment(assignment), sender="lead", to="executor")
+    async def post_assignment(self, assignment: WorkRequest, *, sender: str, findings: list[TeamFinding]) -> None:
+        lines = [*_describe_assignment(assignment), *map(_describe_finding, findings)]
+        await self._post("TASK_ASSIGNMENT", lines, sender=sender, to="executor")
 
     async def post_correction(self, assignment: WorkRequest, *, revises: str, reopened: list[TeamFinding]) -> None:
         """Posts a revision's assignment, which is the lead's as the user has amended it."""

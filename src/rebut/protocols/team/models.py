@@ -1,5 +1,7 @@
 """A team's input, the work that passes between its agents, and its result."""
 
+import re
+import shlex
 from typing import Literal
 
 from pydantic import Field
@@ -7,8 +9,10 @@ from pydantic import Field
 from rebut.checks.results import CheckResult
 from rebut.core.records import Record
 from rebut.core.results import Absence, Evidence, Outcome, Status
+from rebut.protocols.review.pull_request import ReviewedPullRequest
 from rebut.protocols.shared.work_branch import CodeInput
 from rebut.protocols.team.change_evidence import ChangeEvidence, headline_clauses
+from rebut.protocols.team.fix_models import FindingFix, HandedReview, fixes_in_words
 from rebut.protocols.team.replies import Priority
 from rebut.repo.diffs import FileChange
 from rebut.text.strings import counted, one_line
@@ -43,11 +47,13 @@ class TeamInput(CodeInput):
     """The deliverable is a document, not a change to the code."""
     confirm_criteria: bool = False
     """The run waits for the user to approve or correct the criteria."""
+    review: HandedReview | None = None
+    """The findings to fix, if that is the task."""
 
     @property
     def git_objects(self) -> list[str]:
         earlier_commit = self.revision.outcome.get("commit", "") if self.revision else ""
-        return [*super().git_objects, earlier_commit]
+        return [*super().git_objects, earlier_commit, self.review.before if self.review else ""]
 
 
 class TeamTask(Record):
@@ -77,6 +83,7 @@ class TeamFinding(Record):
 
     id: str
     round: int
+    """The team's review that raised it. It is 0 for a finding that the team was started to fix."""
     criterion: str
     """The id of the criterion that the work breaks. Empty when it is outside the criteria."""
     problem: str
@@ -186,6 +193,23 @@ class Team(Outcome):
     weakened_tests: list[str] = Field(default=[])
     decision: str = ""
     messages: list[TeamMessage] = Field(default=[])
+    review: str = ""
+    """The id of the review whose findings it was to fix, if any."""
+    fixes: list[FindingFix] = Field(default=[])
+    """What became of each of those."""
+    pull_request: ReviewedPullRequest | None = None
+    """The one that was reviewed. The branch then starts at its head."""
+
+    @property
+    def push_command(self) -> str:
+        """What puts stamped fixes on the pull request's own branch. Empty if there is no pull request."""
+        request = self.pull_request
+        if not (request and self.stamp and self.branch):
+            return ""
+        # The pull request's author chose the name of its branch.
+        refspec = shlex.quote(f"{self.branch}:refs/heads/{request.head_branch}")
+        repository = re.sub(r"/(?:pull|-/merge_requests)/\d+$", "", request.url)
+        return f"git push {'FORK_URL' if request.is_fork else shlex.quote(repository)} {refspec}"
 
     @property
     def obstacles(self) -> list[str]:
@@ -203,16 +227,25 @@ class Team(Outcome):
         title = self.title.rstrip(".")
         if not self.stamp:
             why = self.obstacles[0] if self.obstacles else "The three did not all agree."
-            return f"{title}: no stamp ({STAMP_GATE}). {one_line(why, 200)}"
+            return f"{title}: no stamp ({STAMP_GATE}). {one_line(why, 200)} {fixes_in_words(self.fixes)}".strip()
         stamped = f"{title}: stamped {self.stamp} after {counted(self.rounds, 'review')}."
+        if self.fixes:
+            stamped += f" {fixes_in_words(self.fixes)}"
         weakened = " Tests may have been weakened." if self.weakened_tests else ""
         undone = f" The executor left {counted(len(self.left_undone), 'thing')} undone." if self.left_undone else ""
         return f"{stamped} {self._testing_in_words()}".strip() + weakened + undone
 
     def _testing_in_words(self) -> str:
+        has_proved_fix = any(fix.status == "proved" for fix in self.fixes)
+        if not self.tested and has_proved_fix:
+            return "Nothing else was tested."
         if not self.tested:
             return "" if self.document else "Nothing was tested."
-        clauses = headline_clauses(self.checks, self.testing, is_fix=False)
+        testing = self.testing
+        if has_proved_fix and testing and not testing.is_proven:
+            # A finding's test is the proof, though the checks do not run it.
+            testing = None
+        clauses = headline_clauses(self.checks, testing, is_fix=False)
         return " ".join(f"{clause[0].upper()}{clause[1:]}." for clause in clauses)
 
     def _gates(self) -> dict[str, str]:

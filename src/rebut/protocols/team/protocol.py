@@ -17,6 +17,9 @@ from rebut.protocols.team.code_deliverable import CodeDeliverable
 from rebut.protocols.team.deliverable import MAX_FIX_ATTEMPTS, Deliverable
 from rebut.protocols.team.document_deliverable import DocumentDeliverable
 from rebut.protocols.team.documents import write_report
+from rebut.protocols.team.finding_tests import FindingTests
+from rebut.protocols.team.fix_models import HandedReview
+from rebut.protocols.team.fixing import FixDeliverable, FixLoop
 from rebut.protocols.team.loop import TeamLoop
 from rebut.protocols.team.mailbox import Mailbox, reports_folder
 from rebut.protocols.team.models import MAX_REVIEWS, Team, TeamInput
@@ -28,27 +31,33 @@ from rebut.protocols.team.turns import PLACES, personas_for, request_prompt
 
 async def team(run: Run, run_input: TeamInput) -> Team:
     """Has the three agents make the deliverable. It may be released only if the result has a `stamp`."""
-    return await _deliver(run, run_input, partial(TeamLoop, confirms_criteria=run_input.confirm_criteria))
+    loop = FixLoop if run_input.review else TeamLoop
+    return await _deliver(run, run_input, partial(loop, confirms_criteria=run_input.confirm_criteria))
 
 
 async def revise(run: Run, run_input: TeamInput, earlier: Team) -> Team:
     """Has them go on from an earlier run's result, with the user's correction."""
     assert run_input.revision
-    return await _deliver(run, run_input, partial(RevisionLoop, revision=run_input.revision, earlier=earlier))
+    return await _deliver(run, run_input, partial(RevisionLoop, revision=run_input.revision, earlier=earlier), earlier)
 
 
-async def _deliver(run: Run, run_input: TeamInput, new_loop: Callable[..., TeamLoop]) -> Team:
+async def _deliver(
+    run: Run, run_input: TeamInput, new_loop: Callable[..., TeamLoop], earlier: Team | None = None
+) -> Team:
     if run_input.document:
         deliverable = await _begin_document(run, run_input)
     else:
-        deliverable = await _begin_code(run, run_input)
+        deliverable = await _begin_code(run, run_input, earlier)
     mailbox = Mailbox(run, reports_folder(run, run_input.request))
     constraints = run_input.all_constraints(run.user.amendments)
     scenarios = run_input.inherited.scenarios if run_input.inherited else []
 
     # Assign; then submit and review until the three agree or the lead has to decide.
-    result = await new_loop(deliverable, mailbox, run_input.request, constraints, scenarios).deliver()
+    loop = new_loop(deliverable, mailbox, run_input.request, constraints, scenarios)
+    result = await loop.deliver()
 
+    if isinstance(deliverable, FixDeliverable):
+        result = await deliverable.with_fixes(result, loop.work)
     if isinstance(deliverable, CodeDeliverable):
         result = await _finish_branch(run, deliverable, result)
     if result.tasks:
@@ -66,8 +75,10 @@ async def _begin_document(run: Run, run_input: TeamInput) -> Deliverable:
     )
 
 
-async def _begin_code(run: Run, run_input: TeamInput) -> Deliverable:
+async def _begin_code(run: Run, run_input: TeamInput, earlier: Team | None) -> Deliverable:
     """Opens the branch that the executor commits to, which runs the project's checks once before any work."""
+    if run_input.review:
+        return await _begin_fixes(run, run_input, run_input.review, earlier)
     work_branch = await open_work_branch(run, run_input)
     if run_input.base:
         run = work_branch.reading(run, work_branch.tree, base=work_branch.tree)
@@ -79,6 +90,27 @@ async def _begin_code(run: Run, run_input: TeamInput) -> Deliverable:
         work_branch=work_branch,
         tester=ChangeTester(work_branch),
         query=run_input.query,
+    )
+
+
+async def _begin_fixes(run: Run, run_input: TeamInput, review: HandedReview, earlier: Team | None) -> Deliverable:
+    """Opens the branch at the code that was reviewed, and commits the findings' tests to it."""
+    has_proofs = any(finding.status == "reproduced" for finding in review.findings)
+    work_branch = await open_work_branch(run, run_input, has_own_tests=has_proofs)
+    run = work_branch.reading(run, work_branch.tree, base=work_branch.tree)
+    finding_tests = FindingTests(run=run, work_branch=work_branch, findings=review.findings)
+    await finding_tests.put_on_branch()
+    retrieved = await run.memory.context_for(run_input.query)
+    return FixDeliverable(
+        run=run,
+        shared_prompt=request_prompt(run_input, run.user.amendments, retrieved, finding_tests.kept),
+        personas=personas_for(run.settings),
+        work_branch=work_branch,
+        tester=ChangeTester(work_branch),
+        query=run_input.query,
+        review=review,
+        finding_tests=finding_tests,
+        named_tests={fix.id: fix.tests[0] for fix in earlier.fixes if fix.tests} if earlier else {},
     )
 
 
@@ -97,9 +129,12 @@ async def _finish_branch(run: Run, deliverable: CodeDeliverable, result: Team) -
 
 def forecast(settings: Settings, run_input: TeamInput) -> Forecast:
     seats = {role: settings.seat_for(role, place) for role, place in PLACES.items()}
-    lead_calls = 3  # To assign, to arbitrate and to confirm.
+    calls_to_assign = 0 if run_input.review else 1
+    calls_for_proof = 1 if run_input.review else 0
+    lead_calls = calls_to_assign + 2  # To arbitrate and to confirm too.
     submissions = MAX_REVIEWS + 1  # One for each review, and one after the lead's decision.
-    return Forecast(seats, fewest_calls=3, most_calls=lead_calls + MAX_REVIEWS + submissions * (MAX_FIX_ATTEMPTS + 1))
+    executor_calls = submissions * (MAX_FIX_ATTEMPTS + 1) + calls_for_proof
+    return Forecast(seats, fewest_calls=calls_to_assign + 2, most_calls=lead_calls + MAX_REVIEWS + executor_calls)
 
 
 def forecast_revision(settings: Settings, run_input: TeamInput, earlier: Team) -> Forecast:
@@ -110,7 +145,7 @@ def forecast_revision(settings: Settings, run_input: TeamInput, earlier: Team) -
 
 TEAM = Protocol(
     kind="team",
-    version=2,
+    version=3,
     added_steps=("reassign", "triage"),
     recheck=recheck,
     input_type=TeamInput,

@@ -61,6 +61,13 @@ class Submission(MaySendMessages):
     answers: dict[str, Response] = Field(default={})
 
 
+class FixSubmission(Submission):
+    """The executor's reply when it fixes a review's findings, and some came without a proof."""
+
+    regression_tests: dict[str, str] = Field(default={})
+    """The name of its test for each of those, by the finding's id."""
+
+
 def edits_in(reply: Submission) -> list[Edit]:
     """The edits that a reply asks for, whether as a list or as a small model's one function."""
     return reply.edits + edits_for_function(path=reply.path, code=reply.code)

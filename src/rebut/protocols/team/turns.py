@@ -11,6 +11,7 @@ from rebut.engine.turns.edit_session import EditSession
 from rebut.engine.turns.support import Support
 from rebut.engine.turns.turn import Persona, Prompt, SharedPrompt, Turn
 from rebut.protocols.shared.messages import with_messages, with_notices, with_requests
+from rebut.protocols.team.finding_tests import KeptTest
 from rebut.protocols.team.models import SubmissionPart, TeamFinding, TeamInput, TeamMessage, Work, WorkRequest
 from rebut.protocols.team.replies import Arbitration, Assignment, Confirmation, Critique, Submission, Triage, Writing
 from rebut.protocols.team.rules import OUTSIDE, number_undone
@@ -28,14 +29,19 @@ def personas_for(settings: Settings) -> dict[str, Persona]:
     return {role: persona(name, settings) for role, name in _PERSONAS.items()}
 
 
-def request_prompt(run_input: TeamInput, amendments: list[str], retrieved: RetrievedContext) -> SharedPrompt:
-    """What all three are shown before their task: the request, its constraints and the code that bears on it."""
+def request_prompt(
+    run_input: TeamInput, amendments: list[str], retrieved: RetrievedContext, kept: dict[str, KeptTest] | None = None
+) -> SharedPrompt:
+    """What all three are shown before their task: the request, its constraints and the code that bears on it.
+
+    `kept` are the tests of a review's findings that are on the branch, by the findings' ids.
+    """
     prompt = Prompt(
-        f"{_PROMPTS}/request.md",
+        f"{_PROMPTS}/handed_review.md" if run_input.review else f"{_PROMPTS}/request.md",
         request=run_input.request,
         constraints=run_input.all_constraints(amendments),
         inherited=run_input.inherited,
-    )
+    ).showing(review=run_input.review, kept=kept)
     return SharedPrompt(prompt, retrieved)
 
 

@@ -3,9 +3,11 @@
 import os
 import posixpath
 import re
+from dataclasses import replace
 
 from rebut.checks.runners.base import PlacedTest, Runner, TestCommand
 from rebut.checks.runners.python import faults, projects
+from rebut.checks.runners.python.imports import hoist_imports
 from rebut.checks.runners.python.report import Entry, read_reports, with_reporters
 from rebut.checks.runners.reports import RunnerReport
 from rebut.repo.snapshots.snapshot import Snapshot
@@ -46,6 +48,13 @@ class PythonRunner(Runner):
         main_block = _MAIN_BLOCK.search(test.existing)
         end = main_block.start() if main_block else len(test.existing)
         return f"{test.existing[:end].rstrip()}\n\n\n{test.code.rstrip()}\n\n\n{test.existing[end:]}".rstrip() + "\n"
+
+    def keep_test(self, test: PlacedTest) -> str:
+        """Its imports join the file's, and methods are one blank line apart."""
+        existing, code = hoist_imports(test.existing, _MAIN_BLOCK.sub("", test.code))
+        code = code.strip("\n").rstrip()
+        text = self.add_test(replace(test, existing=existing, code=code))
+        return text.replace(f"\n\n\n{code}", f"\n\n{code}") if code[:1].isspace() else text
 
     def single_test_command(self, test: PlacedTest) -> TestCommand | None:
         is_script = not test.existing and not _DEFINES_TEST.search(test.code)
