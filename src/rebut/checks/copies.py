@@ -69,9 +69,11 @@ class Copies:
         if is_masked not in self._checkouts:
             with storing("A temporary folder"):
                 home = Path(self._temporary_folders.enter_context(temporary_folder())).resolve() / "checkout"
-            # A pull request's author may have no key to the files that the user's filters decrypt.
-            may_decrypt = not is_masked and not self._workspace.sources.commit
-            self._checkouts[is_masked] = Checkout(repository, home, self._graph, may_decrypt=may_decrypt)
+            # Filters run outside the sandbox, with the user's keys, and a pull request can name its own LFS server.
+            is_users_own = not self._workspace.sources.commit
+            self._checkouts[is_masked] = Checkout(
+                repository, home, self._graph, may_decrypt=is_users_own and not is_masked, may_download=is_users_own
+            )
         checkout = self._checkouts[is_masked]
         checkout.lay_out(tree)
         with storing(checkout.folder):

@@ -23,8 +23,13 @@ _FOLDER_MODE = 0o755
 class Checkout:
     """A reusable folder. Laying a tree out undoes whatever a command did there, and writes only what differs."""
 
-    def __init__(self, repository: Repository, home: Path, graph: CommitGraph, *, may_decrypt: bool) -> None:
-        """Without `may_decrypt`, files that a filter such as git-crypt's would decrypt stay as git stores them."""
+    def __init__(
+        self, repository: Repository, home: Path, graph: CommitGraph, *, may_decrypt: bool, may_download: bool
+    ) -> None:
+        """Without `may_decrypt`, files that a filter such as git-crypt's would decrypt stay as git stores them.
+
+        Without `may_download` either, so do those in Git LFS.
+        """
         self.folder = home / "tree"
         # Commands get a copy of this as their `.git`, so that Rebut never runs git in one that they wrote to.
         self._pristine = home / ".git"
@@ -34,7 +39,7 @@ class Checkout:
         self._graph = graph
         self._home = home
         self._index = home / "index"
-        self._filters_off = [] if may_decrypt else _filters_off(repository.git)
+        self._filters_off = [] if may_decrypt else _filters_off(repository.git, but_lfs=may_download)
         self._tree = ""
         self._files: set[str] = set()
         self._folders: set[str] = set()
@@ -132,10 +137,13 @@ def _folders_of(files: set[str]) -> set[str]:
     return folders
 
 
-def _filters_off(git: Git) -> list[str]:
-    """The flags that turn off every checkout filter but that of Git LFS."""
+def _filters_off(git: Git, *, but_lfs: bool) -> list[str]:
+    """The flags that turn off the checkout filters."""
     settings = git.try_line("config", "--name-only", "--get-regexp", r"^filter\..*\.(smudge|process)$") or ""
+    names = {setting.rpartition(".")[0] for setting in settings.splitlines()}
+    if but_lfs:
+        names.discard("filter.lfs")
     flags = []
-    for name in {setting.rpartition(".")[0] for setting in settings.splitlines()} - {"filter.lfs"}:
+    for name in names:
         flags += ["-c", f"{name}.smudge=", "-c", f"{name}.process=", "-c", f"{name}.required=false"]
     return flags

@@ -18,6 +18,9 @@ AGENT_CONFIG_FILES = re.compile(
     r"|(?:\.?mcp\.json|\.?lsp\.json|opencode\.jsonc?|\.claude\.json|\.ripgreprc)$)",
     re.IGNORECASE,
 )
+_INSTRUCTION_FILES = re.compile(
+    r"(?:^|/)(?:(?:AGENTS?|CLAUDE|GEMINI)(?:\.\w+)?\.md|[^/]*instructions\.md|\.cursorrules)$", re.IGNORECASE
+)
 
 
 class Exports:
@@ -31,7 +34,10 @@ class Exports:
         with self._lock, storing("The project's copy for coding agents"):
             if pinned.name not in self._made:
                 made = temporary_folder()
-                _write_read_only_copy(Path(made.name), snapshots.open(pinned, sources))
+                snapshot = snapshots.open(pinned, sources)
+                if base := snapshots.of_base(sources):
+                    snapshot = _without_new_instructions(snapshot, base)
+                _write_read_only_copy(Path(made.name), snapshot)
                 self._made[pinned.name] = made
             return Path(self._made[pinned.name].name).resolve()
 
@@ -40,6 +46,13 @@ class Exports:
             while self._made:
                 _, folder = self._made.popitem()
                 folder.cleanup()
+
+
+def _without_new_instructions(snapshot: Snapshot, base: Snapshot) -> Snapshot:
+    """An agent obeys the instructions in its folder, so those that the change under review wrote are left out."""
+    instructions = filter(_INSTRUCTION_FILES.search, snapshot.files)
+    new = {path for path in instructions if snapshot.files[path] != base.files.get(path)}
+    return snapshot.only(snapshot.files.keys() - new)
 
 
 def _write_read_only_copy(folder: Path, snapshot: Snapshot) -> None:
