@@ -97,7 +97,7 @@ def _fetch(
         except FetchFailed as failure:
             failures.append(failure)
     raise InputError(
-        f"The commits of {pull.address.name} could not be fetched. {failures[0]}",
+        f"The commits of {pull.address.name} could not be fetched. {str(failures[0]).removesuffix('.')}.",
         "Check that the token, or your own git login, may read the repository, and try again.",
     )
 
