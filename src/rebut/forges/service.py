@@ -19,8 +19,8 @@ LONGEST_WAIT_SECONDS = 300
 """A rate limit that lasts longer is an error, since a command that is silent for an hour seems to have hung."""
 
 _NAMES = {"github": "GitHub", "gitlab": "GitLab"}
-_TOKEN_VARIABLES = {"github": ("GITHUB_TOKEN", "GH_TOKEN"), "gitlab": ("GITLAB_TOKEN",)}
-_API_VARIABLES = {"github": "GITHUB_API_URL", "gitlab": "CI_API_V4_URL"}
+TOKEN_VARIABLES = {"github": ("GITHUB_TOKEN", "GH_TOKEN"), "gitlab": ("GITLAB_TOKEN",)}
+API_VARIABLES = {"github": "GITHUB_API_URL", "gitlab": "CI_API_V4_URL"}
 _SERVER_VARIABLES = {"github": "GITHUB_SERVER_URL", "gitlab": "CI_SERVER_URL"}
 # With these, users of `gh` and `glab` say where their forge is.
 _HOST_VARIABLES = {"github": "GH_HOST", "gitlab": "GITLAB_HOST"}
@@ -115,14 +115,14 @@ class Service:
 
     @property
     def _token_variables(self) -> str:
-        return " or ".join(_TOKEN_VARIABLES[self.kind])
+        return " or ".join(TOKEN_VARIABLES[self.kind])
 
     @property
     def _how_to_log_in(self) -> str:
         if self.server == own_service(self.kind).server:
             return f"Set {self._token_variables}."
         return (
-            f"A token goes only to the forge that {_API_VARIABLES[self.kind]} names. If you trust {self.host}, "
+            f"A token goes only to the forge that {API_VARIABLES[self.kind]} names. If you trust {self.host}, "
             f"set that to {self.api}, and {self._token_variables} to a token of its own."
         )
 
@@ -150,7 +150,7 @@ def service_at(kind: ForgeKind, server: str) -> Service:
 
 def own_service(kind: ForgeKind) -> Service:
     """The one forge of a kind that the user's token is for: the one that the variables name, or the public one."""
-    if api := _address_in(_API_VARIABLES[kind]):
+    if api := _address_in(API_VARIABLES[kind]):
         server = api.removesuffix(_API_PATHS[kind])
         if server == api:
             server = api.replace("://api.", "://", 1)
@@ -184,7 +184,7 @@ def _address_in(variable: str) -> str:
 
 
 def _token(kind: ForgeKind) -> str:
-    for variable in _TOKEN_VARIABLES[kind]:
+    for variable in TOKEN_VARIABLES[kind]:
         if token := os.environ.get(variable, "").strip():
             if not token.isascii() or not token.isprintable():
                 raise InputError(f"{variable} has a character that no token has.", "Copy the token again.")
