@@ -9,8 +9,9 @@ from rebut.core.errors import InputError
 from rebut.core.posting import Posting
 from rebut.core.results import FINISHED, Result
 from rebut.engine.driver import Driver
+from rebut.forges.errors import NotAllowed
 from rebut.forges.locating import locate, open_forge
-from rebut.forges.service import API_VARIABLES, TOKEN_VARIABLES, service_of
+from rebut.forges.service import service_of
 from rebut.posting.conversation import read_conversation
 from rebut.posting.sending import post_review
 from rebut.protocols.review.models import Review, ReviewInput
@@ -38,8 +39,7 @@ async def _post_run(driver: Driver, run_id: str, *, dry_run: bool) -> Posting:
         raise InputError(f"Run {run_id} has not finished.", f"Go on with `rebut resume {run_id}`, and post it then.")
     root = driver.journal.root
     url = run_input.pull_request.url
-    if not dry_run:
-        require_token(root, url)
+    require_postable(root, url, dry_run=dry_run)
     forge = await asyncio.to_thread(open_forge, root, url)
     return await asyncio.to_thread(
         post_review,
@@ -52,15 +52,16 @@ async def _post_run(driver: Driver, run_id: str, *, dry_run: bool) -> Posting:
     )
 
 
-def require_token(root: Path, pull_request: str | int) -> None:
+def require_postable(root: Path, pull_request: str | int | None, *, dry_run: bool) -> None:
     """So that no review is paid for that cannot be posted."""
-    address = locate(root, pull_request)
-    if not service_of(address).token:
-        names = " or ".join(TOKEN_VARIABLES[address.kind])
-        raise InputError(
-            f"Posting needs a token for {address.server}.",
-            f"Set {names}. For a server of your own, also set {API_VARIABLES[address.kind]}.",
-        )
+    if pull_request is None:
+        raise InputError("--post needs a pull request.", "Name it with --pr.")
+    if dry_run:
+        return
+    try:
+        service_of(locate(root, pull_request)).require_token("post")
+    except NotAllowed as error:
+        raise InputError(str(error)) from None
 
 
 async def with_posted_findings(root: Path, run_input: ReviewInput) -> ReviewInput:

@@ -14,6 +14,7 @@ from rebut.api.followups import ask
 from rebut.api.memory import note, search, state
 from rebut.api.options import ResumeOptions, RunOptions
 from rebut.api.plans import plan
+from rebut.api.posting import post
 from rebut.api.reading import documents, runs, show, verify
 from rebut.api.reviews import review
 from rebut.api.revisions import revise
@@ -28,6 +29,7 @@ from rebut.core.envelope import Envelope, EnvelopeOrigin, EnvelopePayload, Memor
 from rebut.core.errors import InputError, RebutError, SeatError, StorageError
 from rebut.core.experiments import Experiment, ExperimentFile, ExperimentRun, ProposedExperiment
 from rebut.core.memory import Entry, Scenario
+from rebut.core.posting import PostAction, Posting
 from rebut.core.results import (
     Absence,
     Evidence,
@@ -64,6 +66,8 @@ from rebut.protocols.design.replies import RejectedAlternative
 from rebut.protocols.followup.models import Answer
 from rebut.protocols.plan.models import AnsweredQuestion, Assumption, Disposition, Plan, PlanFinding, PlanReview
 from rebut.protocols.review.models import Finding, Proof, Review, ReviewCheck, ReviewerWork
+from rebut.protocols.review.patches import Patch, Replacement
+from rebut.protocols.review.pull_request import ReviewedPullRequest
 from rebut.protocols.shared.contradictions import Contradiction
 from rebut.protocols.shared.envelopes import Delivery
 from rebut.protocols.team.change_evidence import ChangeEvidence, OldCodeResults, UndoneHunks
@@ -122,6 +126,7 @@ __all__ = [
     "OldCodeResults",
     "Outcome",
     "PastDecision",
+    "Patch",
     "Pending",
     "PhasePreview",
     "PhaseResult",
@@ -129,6 +134,8 @@ __all__ = [
     "PlanFinding",
     "PlanReview",
     "Position",
+    "PostAction",
+    "Posting",
     "Premise",
     "Preview",
     "Progress",
@@ -139,6 +146,7 @@ __all__ = [
     "RebutError",
     "Reconsidered",
     "RejectedAlternative",
+    "Replacement",
     "Reply",
     "Reproduction",
     "Request",
@@ -148,6 +156,7 @@ __all__ = [
     "ResumeOptions",
     "Review",
     "ReviewCheck",
+    "ReviewedPullRequest",
     "ReviewerWork",
     "RunOptions",
     "RunSummary",
@@ -191,6 +200,7 @@ __all__ = [
     "gc",
     "note",
     "plan",
+    "post",
     "reaffirm",
     "record_outcome",
     "resume",

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from rebut.api.fixes import fix_if_asked, require_fixable, with_team_in_preview
 from rebut.api.inputs import read_file_argument
 from rebut.api.options import RunOptions, as_list, check_keywords, settings_layer
+from rebut.api.posting import require_postable, with_posted_findings, with_posting
 from rebut.api.project import open_driver
 from rebut.api.review_change import BaseBranch, find_base_branch, find_change, read_project_file
 from rebut.api.review_pull_request import fetch_pull_request, without_secrets
@@ -50,6 +51,7 @@ async def review(
     fail_on: str | None = None,
     previous: str | Path | None = None,
     sarif: str | Path | None = None,
+    post: bool = False,
     fix: Literal[False] = False,
     allow_unsandboxed: bool = False,
     **shared: Unpack[RunOptions],
@@ -70,6 +72,7 @@ async def review(  # type: ignore[misc]  # The second overload does not spell ou
     fail_on: str | None = None,
     previous: str | Path | None = None,
     sarif: str | Path | None = None,
+    post: bool = False,
     fix: bool = False,
     checks: Sequence[str] = (),
     allow_unsandboxed: bool = False,
@@ -77,7 +80,7 @@ async def review(  # type: ignore[misc]  # The second overload does not spell ou
 ) -> Result[Review | Team]:
     """Reviews uncommitted work, a branch against `base`, a `diff` file, the pull request `pr`, or whole `paths`.
 
-    `pr` is a number or a URL. Beside `base`, `diff` or `pr`, `paths` narrow the change.
+    `pr` is a number or a URL. Beside `base`, `diff` or `pr`, `paths` narrow the change. `post` posts the review.
     With `fix`, a team then fixes the open findings, held to `checks`. If one starts, the result is the team's.
     """
     check_keywords(shared, RunOptions)
@@ -89,6 +92,8 @@ async def review(  # type: ignore[misc]  # The second overload does not spell ou
         raise InputError("A pull request has its own base and diff.", f"Leave out {'--base' if base else '--diff'}.")
     async with open_driver(shared) as driver:
         root = driver.journal.root
+        if post:
+            require_postable(root, pr, dry_run=shared.get("dry_run", False))
         pull = None if pr is None else await asyncio.to_thread(fetch_pull_request, root, pr)
         base_branch = find_base_branch(root, base) if base else None
         if pull:
@@ -125,9 +130,12 @@ async def review(  # type: ignore[misc]  # The second overload does not spell ou
             fix=fix,
             fix_checks=clean_checks(checks),
         )
+        run_input = await with_posted_findings(root, run_input)
         if fix:
             require_fixable(driver, run_input, settings, shared)
         result = await start_run(driver, REVIEW, run_input, settings, shared)
+        if post:
+            result = await with_posting(driver, run_input, result)
         if fix and result.preview:
             return await with_team_in_preview(driver, result, run_input, settings)
         return await fix_if_asked(driver, result, shared)

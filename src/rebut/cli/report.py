@@ -7,7 +7,8 @@ from textwrap import indent
 from typing import Any
 
 from rebut.cli.output import print_line, print_table
-from rebut.core.results import Pending, PhasePreview, Preview, Result, RunSummary, Usage
+from rebut.cli.post import print_posting, print_posting_error
+from rebut.core.results import FINISHED, Pending, PhasePreview, Preview, Result, RunSummary, Usage
 from rebut.render.usage import describe_tokens
 from rebut.repo.project import find_root, shown_path
 from rebut.text.strings import counted, listed, one_line
@@ -62,6 +63,8 @@ def print_result(result: Result[Any], *, as_json: bool, drafts: Mapping[str, str
     if as_json:
         # Escaped to ASCII, so that it survives any terminal's encoding.
         print(json.dumps(result.model_dump(mode="json")))
+        if posting := (result.review or result).posting:
+            print_posting_error(posting)
         return
     if result.review:
         print_result(result.review, as_json=False)
@@ -85,6 +88,10 @@ def print_result(result: Result[Any], *, as_json: bool, drafts: Mapping[str, str
         print_line(f"Run {result.run_id}: {describe_usage(result.usage)}", "dim")
         _print_paths(result)
         _print_next_commands(result)
+    if result.posting:
+        print_line()
+        print_posting(result.posting)
+        print_posting_error(result.posting)
 
 
 def _print_headline(result: Result[Any]) -> None:
@@ -123,6 +130,9 @@ def _print_next_commands(result: Result[Any]) -> None:
         print_line(f"Or, with its branch checked out: rebut apply {result.run_id}")
     elif result.status == "completed" and getattr(result.outcome, "branch", None):
         print_line(f"To take the change: rebut apply {result.run_id}")
+    is_of_pull_request = result.kind == "review" and result.outcome and result.outcome.pull_request
+    if is_of_pull_request and result.status in FINISHED and not result.posting:
+        print_line(f"To post it: rebut post {result.run_id}")
     if can_be_revised(result) or any(map(takes_correction, result.pending)):
         print_line(f'To correct it: rebut revise {result.run_id} "what to change"')
     if result.kind == "team" and can_be_revised(result) and result.outcome:

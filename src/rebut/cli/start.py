@@ -94,6 +94,7 @@ def review(
         str | None, typer.Option(metavar="FILE", help="An earlier --json result to compare with.")
     ] = None,
     sarif: Annotated[str | None, typer.Option(metavar="FILE", help="Also write the findings as SARIF.")] = None,
+    post: Annotated[bool, typer.Option("--post", help="With --pr: post the findings as comments.")] = False,
     fix: Annotated[bool, typer.Option("--fix", help="Then have a team fix the findings, on a branch.")] = False,
     checks: Annotated[
         Repeatable, typer.Option("--check", metavar="CMD", help="With --fix: a command that must pass. Repeatable.")
@@ -114,6 +115,7 @@ def review(
         fail_on=fail_on,
         previous=previous,
         sarif=sarif,
+        post=post,
         fix=fix,
         checks=checks or [],
         allow_unsandboxed=allow_unsandboxed,

@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import Field, field_serializer
 
 from rebut.core.experiments import Experiment
+from rebut.core.posting import Posting
 from rebut.core.records import Record
 from rebut.core.seat import JsonSchema
 
@@ -154,6 +155,8 @@ class Result(Record, Generic[OutcomeT]):
     # pydantic cannot give a generic model a field of its own type with a parameter.
     review: "Result | None" = Field(default=None, exclude_if=lambda review: review is None)  # type: ignore[type-arg]
     """With `review --fix`: the review that this team followed."""
+    posting: Posting | None = Field(default=None, exclude_if=lambda posting: posting is None)
+    """With `review --post`: what was posted."""
 
     @field_serializer("outcome")
     def _whole_outcome(self, outcome: Outcome | None) -> dict[str, Any]:
@@ -161,6 +164,9 @@ class Result(Record, Generic[OutcomeT]):
 
     @property
     def exit_code(self) -> int:
+        posting = (self.review or self).posting
+        if posting and posting.error:
+            return posting.exit_code
         return EXIT_CODES[self.status]
 
 

@@ -18,6 +18,8 @@ MAX_BODY_CHARS = 65_000
 
 
 class _Size(NamedTuple):
+    """How much of a finding goes into a comment."""
+
     chars: int
     """The most of any one text."""
     keep_test: bool
