@@ -8,7 +8,8 @@ import threading
 import httpx2
 import jsonschema
 import pytest
-from crews import FIX, QUICK
+from crews import FIX, QUICK, TILL, suspicion
+from forges import GitLab
 from hosting import DEBATE, PLAN, Refused, calling, drive, over_stdio, reply_to, server_process, status_of
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,9 +36,10 @@ pytestmark = pytest.mark.usefixtures("project")
 async def call():
     """In this process, and without the wire."""
     running = jobs.Jobs()
+    tools = Tools(running)
 
     async def call(tool, **arguments):
-        return await call_tool(Tools(running), tool, arguments)
+        return await call_tool(tools, tool, arguments)
 
     yield call
     await running.close()
@@ -76,6 +78,34 @@ async def test_a_team_and_a_review_through_the_host_seat(call, till, sandbox):
     assert "+5|    return sum(prices)" in await call("read", run=reviewing["run"], step=reviewing["turns"][0])
     with pytest.raises(Exception, match="no option 'allow_unsandboxed'"):
         await call("start", kind="team", request="Mend it", options={"allow_unsandboxed": True})
+
+
+@pytest.mark.slow
+async def test_a_pull_requests_review_is_posted_and_fixed_only_when_the_user_says_so(call, tmp_path, monkeypatch):
+    with GitLab(tmp_path) as forge:
+        forge.use(monkeypatch).push("main", {"till.py": TILL["till.py"].replace("[1:]", "")})
+        forge.push("work", {"till.py": TILL["till.py"]})
+        pull = forge.open("work")
+        monkeypatch.chdir(forge.clone(tmp_path / "clone"))
+        status = await status_of(call, "start", kind="review", options={"pr": "1", "depth": "auto", "no_run": True})
+        run = status["run"]
+        replies = {"inspect/general": {"findings": [suspicion()]}, "refute/F1": {"verdict": "stands"}}
+        while status.get("turns"):
+            step = status["turns"][0]
+            reply = replies.get(step, {"findings": []})
+            status = await status_of(call, "answer", run=run, step=step, answer=await reply_to(call, run, step) | reply)
+
+        assert [question["step"] for question in status["for_user"]] == ["post"] and "kind `team`" in status["next"]
+        assert "The first price is lost." in await call("read", run=run, step="post")
+        with pytest.raises(rebut.InputError):
+            await call("answer", run=run, step="post", answer="perhaps")
+        await call("answer", run=run, step="post", answer="no")
+        assert forge.writes == []
+
+        await asyncio.gather(*(call("answer", run=run, step="post", answer="yes") for _ in range(2)))
+        assert (len(pull.threads), len(pull.comments)) == (1, 1)
+        fixing = await status_of(call, "start", kind="team", options={"from": run, "dry_run": True})
+        assert fixing["kind"] == "team" and fixing["preview"]
 
 
 @pytest.mark.slow
@@ -220,6 +250,8 @@ def test_pages_lose_nothing_and_each_fits(piece, times):
         ("start", DEBATE | {"options": {"trust_project": True}}, "no option"),
         ("start", DEBATE | {"options": {"models": "compat:m@http://127.0.0.1:1/v1"}}, "only the user"),
         ("start", {"kind": "plan", "options": {"draft": "-"}}, "no standard input"),
+        ("start", {"kind": "review", "options": {"pr": 1, "post": True}}, "no option 'post'"),
+        ("start", {"kind": "review", "options": {"pr": "http://127.0.0.1:1/acme/shop/pull/1"}}, "only the user"),
         ("poll", {"run": "nope"}, "nope"),
         ("read", {"root": "nowhere"}, "nowhere"),
         ("read", {"page": 2}, "no page 2"),
@@ -248,7 +280,8 @@ def test_six_tools_name_every_kind_and_type_every_option():
     for kind in STARTERS:
         own = kinds._signature(kind).own_options
         assert kinds.options_schema(own)["properties"].items() <= options.items()
-    assert {"constraints", "max_cost", "from"} <= set(options) and not {"post", "yes", "trust_project"} & set(options)
+    assert {"constraints", "max_cost", "from", "pr", "fix"} <= set(options)
+    assert not {"post", "yes", "trust_project"} & set(options)
     validator = jsonschema.Draft202012Validator(start.input_schema)
     assert validator.is_valid(DEBATE) and validator.is_valid(PLAN | {"options": {"roles": {"planner": "host"}}})
     for wrong in ({"rounds": "many"}, {"paths": [1]}, {"fail_on": "any"}, {"dry_run": "yes"}):

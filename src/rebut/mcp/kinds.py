@@ -14,6 +14,8 @@ from rebut.api.options import ResumeOptions, RunOptions
 from rebut.api.starters import STARTERS
 from rebut.config import load_personal, load_settings, load_stored
 from rebut.core.errors import InputError, suggest
+from rebut.forges.locating import locate, remote_for
+from rebut.forges.service import own_service
 from rebut.text.strings import one_line
 
 # A host may not give these: they are the server's to set, or the user's to give at a terminal.
@@ -156,6 +158,8 @@ def read_options(options: dict[str, Any], *, allowed: OptionTypes, root: Path) -
             keyword = "from_" if name == "from" else name
             arguments[keyword] = _validate(name, value, allowed[name])
     _refuse_new_addresses(arguments, root)
+    if "pr" in arguments:
+        _refuse_unknown_forge(str(arguments["pr"]), root)
     return arguments
 
 
@@ -179,6 +183,16 @@ def _refuse_new_addresses(arguments: dict[str, Any], root: Path) -> None:
                 f"The seat {one_line(seat, 100)} names an address, so only the user can choose it.",
                 "They can add it to their settings with `rebut init --user`.",
             )
+
+
+def _refuse_unknown_forge(pull_request: str, root: Path) -> None:
+    """A pull request's URL is an address too. It must be on the user's own forge, or be of one of their remotes."""
+    address = locate(root, pull_request)
+    if address.server != own_service(address.kind).server and not remote_for(root, address):
+        raise InputError(
+            f"{address.server} is not this project's forge, so only the user can choose it.",
+            "They can add the repository as a git remote, or run `rebut review --pr URL`.",
+        )
 
 
 def _seats_in_settings(root: Path) -> list[str]:

@@ -8,11 +8,13 @@ from rebut.api.apply import can_be_applied
 from rebut.api.revisions import can_be_revised
 from rebut.core.results import FINISHED, Pending, Result
 from rebut.mcp.pages import fits_one_page
+from rebut.protocols.review.models import Review
 from rebut.text.strings import listed, one_line
 
 # Steps that no run has. The server offers them on a finished run.
 ACCEPT_STEP = "accept"
 APPLY_STEP = "apply"
+POST_STEP = "post"
 RESULT_STEP = "result"
 
 _HOW_TO_TAKE_TURNS = (
@@ -22,6 +24,7 @@ _HOW_TO_TAKE_TURNS = (
 _HOW_TO_ASK_THE_USER = (
     "Put each question in for_user to the user, and `answer` with what they choose. Do not choose for them."
 )
+_HOW_TO_FIX = "Offer to fix the findings. If the user agrees, `start` kind `team` with this run as the option `from`."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +83,7 @@ def _summary_fields(result: Result[Any], detail: _Detail) -> dict[str, Any]:
 
 def _questions_for_user(result: Result[Any]) -> list[Pending]:
     questions = [pending for pending in result.pending if pending.kind != "turn"]
-    for offer in (offer_to_accept(result), offer_to_apply(result)):
+    for offer in (offer_to_accept(result), offer_to_apply(result), offer_to_post(result)):
         if offer:
             questions.append(offer)
     return questions
@@ -111,9 +114,18 @@ def _what_to_do_next(result: Result[Any], *, has_turns: bool, has_questions: boo
         advice.append(f"`read` gives the record; with step {RESULT_STEP!r}, as JSON.")
     if can_be_revised(result):
         advice.append("If the user corrects it, `start` kind `revise`.")
+    if _has_findings_to_fix(result):
+        advice.append(_HOW_TO_FIX)
     if has_questions:
         advice.append(_HOW_TO_ASK_THE_USER)
     return " ".join(advice)
+
+
+def _has_findings_to_fix(result: Result[Any]) -> bool:
+    review = result.outcome
+    if not isinstance(review, Review) or result.status not in FINISHED:
+        return False
+    return any(finding.is_open and not finding.is_intended for finding in review.findings + review.known)
 
 
 def offer_to_accept(result: Result[Any]) -> Pending | None:
@@ -147,3 +159,18 @@ def offer_to_apply(result: Result[Any]) -> Pending | None:
     prompt = "\n".join(lines)
     schema = {"type": "object", "properties": fields}
     return Pending(step=APPLY_STEP, kind="approval", prompt=prompt, answer_schema=schema)
+
+
+def offer_to_post(result: Result[Any]) -> Pending | None:
+    """The question whether to post a finished review on its pull request, which a host has no other way to do."""
+    review = result.outcome
+    if not isinstance(review, Review) or review.pull_request is None:
+        return None
+    if result.status not in FINISHED or result.status == "cancelled":
+        return None
+    prompt = (
+        f'Post this review on {review.pull_request.url}, for all who can see it there? "yes" or "no". '
+        "It can wait, and nothing is posted twice. `read` this step for the comments."
+    )
+    schema = {"type": "object", "properties": {"choice": {"type": "string", "enum": ["yes", "no"]}}}
+    return Pending(step=POST_STEP, kind="approval", prompt=prompt, answer_schema=schema)

@@ -1,5 +1,6 @@
 """What each tool does."""
 
+import asyncio
 import json
 import os
 import time
@@ -10,16 +11,27 @@ from typing import Any
 
 from rebut.api import control, decisions, memory, questions, reading
 from rebut.api.apply import apply
+from rebut.api.posting import post
 from rebut.api.revisions import revise, typed_correction
 from rebut.api.starters import STARTERS
-from rebut.core.errors import InputError, suggest
+from rebut.core.errors import InputError, RebutError, suggest
 from rebut.core.memory import Entry
+from rebut.core.posting import Posting
 from rebut.core.results import Pending, Result
 from rebut.engine.answers import read_answer
 from rebut.mcp import arguments, kinds
 from rebut.mcp.jobs import Jobs
 from rebut.mcp.pages import page_of
-from rebut.mcp.status import ACCEPT_STEP, APPLY_STEP, RESULT_STEP, offer_to_accept, offer_to_apply, summarize
+from rebut.mcp.status import (
+    ACCEPT_STEP,
+    APPLY_STEP,
+    POST_STEP,
+    RESULT_STEP,
+    offer_to_accept,
+    offer_to_apply,
+    offer_to_post,
+    summarize,
+)
 from rebut.text.strings import fold_case, one_line
 from rebut.text.yaml import dump
 
@@ -31,6 +43,7 @@ class Tools:
 
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
+        self._posts: dict[tuple[Path, str], asyncio.Future[Posting]] = {}
 
     async def start(self, root: Path, given: arguments.Start) -> str:
         keywords = kinds.starter_arguments(given.kind, request=given.request, options=given.options, root=root)
@@ -55,6 +68,9 @@ class Tools:
         offer = offer_to_apply(result)
         if offer and given.step == offer.step:
             return await _answer_offer_to_apply(root, run_id, offer, given.answer)
+        offer = offer_to_post(result)
+        if offer and given.step == offer.step:
+            return await self._answer_offer_to_post(root, run_id, offer, given.answer)
 
         new_limits = await questions.post_answer(run_id, given.step, given.answer, isolated=given.isolated, root=root)
         if new_limits:
@@ -66,6 +82,18 @@ class Tools:
         advice = "Recorded. A subagent stops here; whoever started it calls `poll`."
         return json.dumps({"run": run_id, "status": result.status, "next": advice})
 
+    async def _answer_offer_to_post(self, root: Path, run_id: str, offer: Pending, answer: str | dict[str, Any]) -> str:
+        if read_answer(offer, offer.answer_schema, answer)["choice"] == "no":
+            return json.dumps({"run": run_id, "next": "Nothing was posted."})
+        # A forge's rate limit can outlast a call. The next answer then joins that post, where a second would repeat it.
+        key = (root, run_id)
+        if key not in self._posts or self._posts[key].done():
+            self._posts[key] = asyncio.ensure_future(post(run_id, root=root))
+        posting = await asyncio.shield(self._posts[key])
+        if posting.error:
+            raise RebutError(posting.error)
+        return page_of(posting.model_dump_json(exclude={"actions": {"__all__": {"text"}}}), 1)
+
     async def cancel(self, root: Path, given: arguments.Cancel) -> str:
         return summarize(await control.cancel(given.run, reason=given.reason, root=root))
 
@@ -76,6 +104,9 @@ class Tools:
             text = await _read_documents(root, given.run)
         elif given.step == RESULT_STEP:
             text = _result_as_json(await reading.show(given.run, root=root))
+        elif given.step == POST_STEP:
+            posting = await post(given.run, dry_run=True, root=root)
+            text = dump(posting.model_dump(exclude_defaults=True))
         else:
             text = await _read_question(root, given)
         return page_of(text, given.page)
