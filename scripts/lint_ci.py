@@ -25,8 +25,8 @@ def main() -> int:
         scratch = Path(folder)
         lay_out_repository(scratch, workflow)
         (scratch / "pipeline.yml").write_text(pipeline, "utf-8")
-        (scratch / "hooks.yaml").write_text(hooks, "utf-8")
-        schema = [sys.executable, "-m", "check_jsonschema", "--quiet", "--builtin-schema"]
+        (scratch / "hooks.yaml").write_text(hooks.replace("COMMIT", "a" * 40), "utf-8")
+        schema = [sys.executable, "-m", "check_jsonschema", "--builtin-schema"]
         commands = [
             [*schema, "vendor.github-actions", "action.yml"],
             [*schema, "vendor.gitlab-ci", CHECKOUT / "ci/gitlab.yml", "pipeline.yml"],
