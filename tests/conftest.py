@@ -20,11 +20,10 @@ from rebut.checks.false_proofs import source_text
 from rebut.engine.turns import runner
 from rebut.sandbox.isolation import find_sandbox
 
-pytest_plugins = ["crews"]
+pytest_plugins = ["browsing", "crews"]
 
 IN_CI = bool(os.environ.get("CI"))
 GIT = shutil.which("git")
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 BWRAP = shutil.which("bwrap")
 TOOLCHAINS = {name: shutil.which(name) for name in ("node", "npm", "make")}
 KEPT = ("SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "PYTEST_CURRENT_TEST")
@@ -144,33 +143,6 @@ def node(tools):
         pytest.skip("Node, npm and make are not all installed")
     for name, path in (TOOLCHAINS | {"sh": "/bin/sh"}).items():
         (tools / name).symlink_to(path)
-
-
-@pytest.fixture
-async def tab():
-    """It fails the test if a page reports an error or asks for anything that is not its own."""
-    from playwright.async_api import async_playwright
-
-    if not CHROMIUM:
-        pytest.skip("Chromium is not installed")
-    async with async_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        browser = await playwright.chromium.launch(
-            executable_path=CHROMIUM, args=quiet, env=os.environ | {"PATH": os.defpath}
-        )
-        page, faults = await browser.new_page(), []
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        page.on(
-            "request",
-            lambda request: (
-                request.url.startswith(("http://127.0.0.1:", "file:", "data:")) or faults.append(request.url)
-            ),
-        )
-        yield page
-        await browser.close()
-    assert faults == []
 
 
 @pytest.fixture(scope="session")

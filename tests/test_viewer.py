@@ -1,11 +1,11 @@
 """The viewer, in a real browser, with the runs in other processes."""
 
 import asyncio
-import signal
 import threading
 
 import httpx2
 import pytest
+from browsing import BROWSER_TEST
 from crews import commit, crew, critics, failing, proving, submitting, team
 from planners import design, designers, plan, planners
 from playwright.async_api import expect
@@ -18,21 +18,10 @@ import rebut
 from rebut.viewer import server as viewing
 from scripts import DEBATE, MAXIMA, card, case, debate, merits, panel
 
-pytestmark = [pytest.mark.browser, pytest.mark.slow, pytest.mark.usefixtures("project")]
-expect.set_options(timeout=30_000)
+pytestmark = BROWSER_TEST
 NASTY = (
     '<script>document.title="owned"</script><img src="http://example.invalid/a.png"> ![a](http://example.invalid/b.png)'
 )
-
-
-@pytest.fixture
-def viewer(project):
-    """Gives the address of a path."""
-    with spawn("view") as process:
-        start, token = process.stdout.readline().strip().split("/?")
-        yield lambda path="/": f"{start}{path}?{token}"
-        process.send_signal(signal.SIGINT)
-        assert process.communicate()[1] == ""
 
 
 async def test_a_live_debate_is_watched_to_its_end(tab, viewer, server):
