@@ -1,5 +1,6 @@
-"""The manual's commands, typed as they stand, with a loopback server in every seat."""
+"""The manual's commands, typed as they stand, with a loopback server or a replayed model in every seat."""
 
+import importlib
 import json
 import re
 import shlex
@@ -7,6 +8,8 @@ import shlex
 import pytest
 import typer
 from crews import FIX, TILL, commit
+from manual.reader import Reader
+from manual.samples import Sample, mismatch, steps_in
 from projects import git, write
 from servers import by_schema
 from test_docs import DOCS, examples
@@ -28,6 +31,22 @@ def commands(page):
     return [line.partition(" > ")[0] for line in lines if line.startswith("rebut ")]
 
 
+def steps(page):
+    return steps_in((DOCS / page).read_text("utf-8"))
+
+
+def has_samples(page):
+    return any(isinstance(step, Sample) for step in steps(page))
+
+
+def parse(line):
+    words = shlex.split(line, comments=True)[1:]
+    command = typer.main.get_command(app)
+    while hasattr(command, "commands"):
+        command = command.commands[words.pop(0)]
+    command.make_context("rebut", words)
+
+
 def capable(call):
     reply = by_schema(call)
     choices = call.schema["properties"].get("verdict", {}).get("enum", [])
@@ -37,7 +56,39 @@ def capable(call):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+@pytest.mark.parametrize("page", [page for page in PAGES if has_samples(page)])
+def test_a_pages_samples_are_what_its_commands_print(page, request):
+    name = page.removeprefix("../").removesuffix(".md").replace("-", "_").lower()
+    reader = Reader(request)
+    importlib.import_module(f"manual.pages.{name}").set_up(reader)
+
+    faults = reader.follow(steps(page))
+
+    assert not faults, "\n\n".join(faults)
+    for line in commands(page):
+        parse(line)
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_true"),
+    [
+        ("Redis won.\nRun 0123abcd: 7 calls,\n  900 tokens", True),
+        ("Redis ... 7 calls, ...", True),
+        ("...\n...\nRun 0123abcd: ...", True),
+        ("Redis won.", False),
+        ("won. ...", False),
+        ("... 8 calls ...", False),
+        ("... calls ... Redis ...", False),
+        ("... 7 calls", False),
+        ("", False),
+    ],
+)
+def test_a_sample_may_differ_only_in_wrapping_and_in_what_varies(shown, is_true):
+    assert (mismatch(shown, "Redis won.\n\nRun e3b54048: 7 calls, 5,793 tokens\n") is None) == is_true
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and not has_samples(page)])
 def test_a_pages_commands_run_in_order(page, sandbox, till, server, monkeypatch):
     commit(till, {"src/auth/session.py": "HOURS = 2\n", "src/orders.py": TILL["till.py"], "PLAN.md": PLAN})
     git(till, "switch", "-qc", "work")
@@ -49,13 +100,9 @@ def test_a_pages_commands_run_in_order(page, sandbox, till, server, monkeypatch)
     CliRunner().invoke(app, DEBATE)
 
     for line in commands(page):
-        words = shlex.split(line, comments=True)[1:]
         if ONLY_PARSED.match(line):
-            command = typer.main.get_command(app)
-            while hasattr(command, "commands"):
-                command = command.commands[words.pop(0)]
-            command.make_context("rebut", words)
+            parse(line)
         else:
-            done = CliRunner().invoke(app, words)
+            done = CliRunner().invoke(app, shlex.split(line, comments=True)[1:])
             assert done.exit_code in (0, 1, 3) and "Error" not in done.stderr, f"{line}\n{done.output}"
             assert done.stdout.strip(), line
