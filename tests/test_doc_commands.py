@@ -56,6 +56,7 @@ def capable(call):
 
 
 @pytest.mark.slow
+@pytest.mark.whole_proofs
 @pytest.mark.parametrize("page", [page for page in PAGES if has_samples(page)])
 def test_a_pages_samples_are_what_its_commands_print(page, request):
     name = page.removeprefix("../").removesuffix(".md").replace("-", "_").lower()

@@ -28,6 +28,8 @@ class Reader:
         self.ids = {}
         """By an id in the page, the one that was printed in its place."""
         self.monkeypatch.setenv("REBUT_MODELS", self.server.seat)
+        # Other tests save time by undoing no hunk, which changes what a stamp says.
+        self.monkeypatch.delenv("REBUT_UNDO_SECONDS")
         write(Path.home(), {".gitconfig": GIT_CONFIG})
 
     def replay(self, page):
