@@ -27,7 +27,7 @@ inputs:
     description: Whether to comment on the pull request. It takes write permission for pull-requests.
     default: "true"
   sarif:
-    description: Whether to send the findings to code scanning. It takes write permission for security-events.
+    description: Whether to send the findings to code scanning. It takes write permission for security-events, and read permission for actions.
     default: "false"
   cache:
     description: Whether to keep downloads and the result for the next push. Other jobs of the pull request can write to that cache.
@@ -53,6 +53,7 @@ runs:
       shell: bash
       env:
         REBUT_CI_STATE: ${{ runner.temp }}/rebut
+        REBUT_CI_FOLDER: ${{ inputs.folder }}
         REBUT_CI_HEAD: ${{ github.event.pull_request.head.sha }}
         REBUT_CI_HEAD_REPOSITORY: ${{ github.event.pull_request.head.repo.full_name }}
         REBUT_CI_USES_CACHE: ${{ inputs.cache == 'true' }}
@@ -73,7 +74,7 @@ runs:
       uses: actions/cache/restore@8b402f58fbc84540c8b491a91e594a4576fec3d7 # v5.0.2
       with:
         path: ${{ runner.temp }}/rebut/cache/downloads
-        key: rebut-downloads-${{ runner.os }}-${{ runner.arch }}-${{ github.event.pull_request.number }}
+        key: ${{ steps.event.outputs.name }}/downloads-${{ runner.os }}-${{ runner.arch }}-${{ github.event.pull_request.number }}
 
     - name: Restore the last result
       id: previous
@@ -81,8 +82,8 @@ runs:
       uses: actions/cache/restore@8b402f58fbc84540c8b491a91e594a4576fec3d7 # v5.0.2
       with:
         path: ${{ runner.temp }}/rebut/cache/previous.json
-        key: rebut-result-${{ github.event.pull_request.number }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: rebut-result-${{ github.event.pull_request.number }}-
+        key: ${{ steps.event.outputs.name }}/result-${{ github.event.pull_request.number }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: ${{ steps.event.outputs.name }}/result-${{ github.event.pull_request.number }}-
 
     - name: Install Rebut, its sandbox and the project's dependencies
       if: steps.event.outputs.review == 'true'
@@ -135,7 +136,7 @@ runs:
       if: ${{ !cancelled() && steps.result.outputs.exit-code != '' }}
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:
-        name: rebut-review
+        name: ${{ steps.event.outputs.name }}
         path: ${{ runner.temp }}/rebut/results
         overwrite: true
 
@@ -152,7 +153,7 @@ runs:
       uses: github/codeql-action/upload-sarif@95e58e9a2cdfd71adc6e0353d5c52f41a045d225 # v4.35.2
       with:
         sarif_file: ${{ runner.temp }}/rebut/results/review.sarif
-        category: rebut
+        category: ${{ steps.event.outputs.name }}
         ref: refs/pull/${{ github.event.pull_request.number }}/head
         sha: ${{ steps.result.outputs.complete-at }}
         # Given the real checkout, it would take that commit in place of `sha`.

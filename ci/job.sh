@@ -41,18 +41,35 @@ print(functools.reduce(dict.get, sys.argv[1:], json.load(sys.stdin)))' "$@" <"$r
 
 # Decides from the event whether GitHub's job goes on, and gives the answer as the step's output `review`.
 check_github_event() {
+  [ "$RUNNER_OS" = Linux ] || refuse "Rebut's action needs a Linux runner, such as ubuntu-latest, not $RUNNER_OS."
   case $GITHUB_EVENT_NAME in
     pull_request)
       if [ "$REBUT_CI_HEAD_REPOSITORY" != "$GITHUB_REPOSITORY" ]; then
-        echo "::notice::Rebut did not review this pull request: it is from a fork, so this job has no secrets."
-        echo review=false >>"$GITHUB_OUTPUT"
-        return
+        pass_over "it is from a fork"
+      elif [ "$GITHUB_ACTOR" = "dependabot[bot]" ]; then
+        pass_over "Dependabot pushed it"
       fi
       ;;
     pull_request_target) refuse_unsafe_target ;;
     *) refuse "Rebut's action reviews pull requests. Run it on pull_request, not on $GITHUB_EVENT_NAME." ;;
   esac
   echo review=true >>"$GITHUB_OUTPUT"
+  echo "name=$(review_name)" >>"$GITHUB_OUTPUT"
+}
+
+pass_over() {
+  echo "::notice::Rebut did not review this pull request: $1, so this job lacks the repository's secrets."
+  echo review=false >>"$GITHUB_OUTPUT"
+  exit 0
+}
+
+# Names the artifact, the caches and the alerts, so that the reviews of two folders do not replace each other's.
+review_name() {
+  local folder=${REBUT_CI_FOLDER#./}
+  case $folder in
+    "" | .) echo rebut-review ;;
+    *) printf 'rebut-review-%s' "${folder%/}" | tr '/\\":<>|*?,' - ;;
+  esac
 }
 
 # This event gives a stranger's pull request a job with secrets. If its files are here, a step may have run them.
@@ -130,7 +147,6 @@ sandbox_starts() {
 
 # Where this fails the review goes on, runs none of the pull request's code, and says so.
 install_sandbox() {
-  [ "$(uname)" = Linux ] || return 0
   command -v bwrap >/dev/null || install_debian_package bubblewrap || true
   # Ubuntu forbids the namespaces that bubblewrap needs. Only a machine that is thrown away is changed to allow them.
   if ! sandbox_starts && [ "${RUNNER_ENVIRONMENT:-}" = github-hosted ]; then
@@ -157,7 +173,7 @@ install_rebut() {
 # The user's command for installing the project's dependencies.
 set_up_project() {
   use_download_cache
-  cd "${REBUT_CI_FOLDER:-.}"
+  cd "${REBUT_CI_FOLDER:-.}" 2>/dev/null || refuse "The base branch has no folder $REBUT_CI_FOLDER."
   env -u GITLAB_TOKEN bash -e -o pipefail -c "${REBUT_CI_SETUP:-}"
 }
 
@@ -172,7 +188,8 @@ review() {
     flags+=(--previous "$cache/previous.json")
   fi
   # xargs splits at spaces and respects quotes, as a shell does, but expands nothing.
-  printf '%s' "${REBUT_CI_ARGUMENTS:-}" | xargs -r printf '%s\0' >"$state/arguments"
+  printf '%s' "${REBUT_CI_ARGUMENTS:-}" | xargs -r printf '%s\0' >"$state/arguments" ||
+    refuse "The job's arguments have a quote that is not closed."
   while IFS= read -r -d '' word; do
     case $word in
       --allow-unsandboxed) refuse "--allow-unsandboxed would run the pull request's code beside this job's tokens." ;;

@@ -93,16 +93,23 @@ def expand(text, context):
     return re.sub(r"\$\{\{(.*?)\}\}", value, str(text))
 
 
-def run_action(pull, *, event="pull_request", checked_out=None, before="", cache=None, **inputs):
-    """`before` is an earlier step of the workflow. `cache` is a dict that stands in for GitHub's cache."""
+def run_action(pull, *, event="pull_request", checked_out=None, before="", cache=None, runner=None, **inputs):
+    """`before` is an earlier step of the workflow. `cache` is a dict that stands in for GitHub's cache.
+
+    `runner` overrides the variables that GitHub sets.
+    """
     forge = pull.forge
     commit = merge_commit(pull) if event == "pull_request" else forge.repository.commit_of("main")
     job = new_job(pull, checked_out or commit)
     # As actions/checkout leaves it, unless it is told not to.
-    git(job.workspace, "config", f"http.{forge.url}/.extraheader", f"AUTHORIZATION: basic {LOGIN}")
+    credentials = job.temp / "git-credentials.config"
+    git(job.temp, "config", "--file", credentials, f"http.{forge.url}/.extraheader", f"AUTHORIZATION: basic {LOGIN}")
+    git(job.workspace, "config", f"includeIf.gitdir:{job.workspace / '.git'}.path", credentials)
     output = job.temp / "output"
     variables = {
         "GITHUB_ACTIONS": "true",
+        "GITHUB_ACTOR": "author",
+        "RUNNER_OS": "Linux",
         "GITHUB_ACTION_PATH": str(CHECKOUT),
         "GITHUB_API_URL": forge.variables["GITHUB_API_URL"],
         "GITHUB_SERVER_URL": forge.url,
@@ -111,7 +118,7 @@ def run_action(pull, *, event="pull_request", checked_out=None, before="", cache
         "GITHUB_SHA": commit,
         "GITHUB_OUTPUT": str(output),
         "GITHUB_STEP_SUMMARY": str(job.temp / "summary"),
-    }
+    } | (runner or {})
     context = {
         "!cancelled()": True,
         "runner.temp": str(job.temp),

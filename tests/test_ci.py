@@ -79,7 +79,7 @@ def open_pull(forge, files=None, **more):
 @pytest.mark.parametrize(
     ("kind", "run_job"), [(GitHub, run_action), (GitLab, run_gitlab_job)], ids=["GitHub", "GitLab"]
 )
-def test_two_pushes_are_reviewed_and_the_pull_requests_code_is_never_near_a_token(kind, run_job, model, tmp_path):
+def test_a_pull_request_is_reviewed_and_its_code_is_never_near_a_token(kind, run_job, model, tmp_path):
     ran = tmp_path / "ran-outside-the-sandbox"
     shadows = dict.fromkeys(("rebut/__init__.py", "json.py", "functools.py"), f"open({str(ran)!r}, 'w')\n")
     files = shadows | {"look.py": LOOK, "install.sh": f"echo > {ran}\n", "rebut.toml": "no_run = true\n"}
@@ -100,11 +100,6 @@ def test_two_pushes_are_reviewed_and_the_pull_requests_code_is_never_near_a_toke
         assert "prices[1:]" in pull.code_at(thread) and len(pull.comments) == 1
         assert not any(secret in first.log for secret in (TOKEN, LOGIN, MODEL_KEY))
 
-        forge.push("work", {"till.py": RIGHT})
-        second = run_job(pull, **inputs)
-
-    assert second.code == 0 and "1 fixed" in second.log, second.log
-    assert (len(pull.threads), len(pull.comments)) == (1, 1) and not ran.exists()
     # Outside the sandbox, the same script does find a token.
     unconfined = subprocess.run(["python3", "-c", LOOK], env=os.environ | {"TOKEN": TOKEN})
     assert unconfined.returncode == 7
@@ -138,7 +133,7 @@ def test_a_failed_post_fails_the_job_and_keeps_the_report(github, model):
     assert list(job.uses) == ["Upload the report"]
 
 
-def test_a_project_in_a_folder_is_set_up_with_the_bases_submodules(github, model, tmp_path):
+def test_a_project_in_a_folder_has_the_bases_submodules_and_its_comments_carry_the_findings(github, model, tmp_path):
     library = github.clone_url.replace("shop.git", "library.git")
     write(tmp_path / "library", {"version": "trusted"})
     git(tmp_path / "library", "init", "-q")
@@ -161,6 +156,14 @@ def test_a_project_in_a_folder_is_set_up_with_the_bases_submodules(github, model
 
     assert job.code == 1 and (job.workspace / "api/installed").read_text() == "trusted", job.log
     assert [(thread.path, thread.line) for thread in pull.threads] == [("api/till.py", 5)]
+    assert job.uses["Upload the report"]["name"] == "rebut-review-api"
+
+    github.push("work", {"api/till.py": RIGHT + "# Mended.\n"})
+    job = run_action(pull, model=model, folder="./api/")
+
+    assert job.code == 0 and "1 fixed" in job.log, job.log
+    assert (len(pull.threads), len(pull.comments)) == (1, 1)
+    assert job.uses["Upload the report"]["name"] == "rebut-review-api"
 
 
 def test_forks_are_passed_over_and_unsafe_set_ups_are_refused_before_any_call(github, model, server):
@@ -169,6 +172,8 @@ def test_forks_are_passed_over_and_unsafe_set_ups_are_refused_before_any_call(gi
     fetch = f"git clone -q {github.repository.folder} pr && git -C pr fetch -q origin refs/pull/1/head"
     cases = [
         ({}, 0, "from a fork"),
+        ({"runner": {"GITHUB_REPOSITORY": "author/shop", "GITHUB_ACTOR": "dependabot[bot]"}}, 0, "Dependabot"),
+        ({"runner": {"RUNNER_OS": "Windows"}}, 2, "needs a Linux runner"),
         ({"event": "push"}, 2, "not on push"),
         (target | {"checked_out": pull.head}, 2, "the event's own commit"),
         (target | {"before": "echo >> till.py"}, 2, "the event's own commit"),
@@ -177,6 +182,8 @@ def test_forks_are_passed_over_and_unsafe_set_ups_are_refused_before_any_call(gi
         (target | {"cache": {"downloads.txt": b""}}, 2, "may not use a cache"),
         (target | {"arguments": "--allow-unsandboxed"}, 2, "beside this job's tokens"),
         (target | {"setup": "exit 9"}, 9, ""),
+        (target | {"folder": "api"}, 2, "no folder api"),
+        (target | {"arguments": "--constraint 'open"}, 2, "a quote that is not closed"),
     ]
 
     for given, code, said in cases:

@@ -31,6 +31,10 @@ _SYSTEM_SECRETS = (
     "/etc/apt/auth.conf",
     "/etc/apt/auth.conf.d",
     "/etc/kubernetes",
+    "/etc/gitlab-runner",
+    # GitHub's hosted runners keep the machine's own token in these, where any user may read it.
+    "/opt/hca",
+    "/opt/runner/provisioner",
 )
 # An empty first line tells a command's output from bubblewrap's own errors.
 _SAY_STARTED = ("/bin/sh", "-c", 'echo; exec "$@"', "sh")
