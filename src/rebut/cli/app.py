@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 from typer.exceptions import TyperException
 
 from rebut.cli import apply, cleanup, decisions, evals, fleet, hosts, manage, memory, post, setup, skills, start, view
 from rebut.cli.command import as_command, global_flags, print_json
+from rebut.cli.help import PlainCommand, PlainGroup
 from rebut.text.masks import mask
 
 
-class _Commands(TyperGroup):
+class _Commands(PlainGroup):
     """The group of all commands. With --json, even a mistyped flag prints one JSON object."""
 
     _as_json = False
@@ -33,13 +33,21 @@ class _Commands(TyperGroup):
             raise
 
 
+_ABOUT = """Makes AI agents argue about a decision, a plan or a change, and holds them to rules.
+
+Examples:
+  rebut init                  # choose your models
+  rebut review --base main    # find defects in your branch
+  rebut debate "Should sessions live in Redis or in signed cookies?"
+"""
+
 app = typer.Typer(
     cls=_Commands,
-    help="Makes AI agents argue about a decision, a plan or a change, and holds them to rules.",
+    help=_ABOUT,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    rich_markup_mode="markdown",
+    rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
@@ -66,8 +74,8 @@ _GROUPS: dict[str, list[Callable[..., int | None]]] = {
 }
 for group, functions in _GROUPS.items():
     for function in functions:
-        app.command(rich_help_panel=group)(as_command(function))
-app.command("eval", rich_help_panel="Set up")(as_command(evals.evaluate))
+        app.command(cls=PlainCommand, rich_help_panel=group)(as_command(function))
+app.command("eval", cls=PlainCommand, rich_help_panel="Set up")(as_command(evals.evaluate))
 app.add_typer(skills.app, name="skills", rich_help_panel="Set up")
 app.add_typer(decisions.app, name="decisions", rich_help_panel=_MEMORY)
 
@@ -84,7 +92,7 @@ def _print_version(wanted: bool) -> None:
 def _read_global_flags(
     folder: Annotated[
         Path | None,
-        typer.Option("-C", exists=True, file_okay=False, help="Run as if started in this folder."),
+        typer.Option("-C", exists=True, file_okay=False, metavar="FOLDER", help="Run as if started in this folder."),
     ] = None,
     debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks.")] = False,
     version: Annotated[

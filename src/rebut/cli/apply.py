@@ -16,7 +16,11 @@ def apply(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change; write nothing.")] = False,
     as_json: Json = False,
 ) -> int:
-    """Bring a team's stamped change into your files."""
+    """Bring a team's or a workflow's change into your files.
+
+    The change is merged with your own edits, and left unstaged. If there is a conflict, nothing is written and the exit
+    code is 1.
+    """
     from rebut.api.apply import apply as apply_run
     from rebut.cli.output import print_line
 

@@ -28,8 +28,8 @@ class _GlobalFlags:
 
 global_flags = _GlobalFlags()
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-RunName = Annotated[str, typer.Argument(metavar="RUN", help="An id, a unique prefix, or `last`.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of one, or `last`.")]
 _Debug = Annotated[bool, typer.Option("--debug", hidden=True)]
 
 

@@ -7,15 +7,16 @@ import typer
 
 from rebut.cli.command import Json, as_command, print_json, text_or_stdin
 from rebut.cli.flags import RunFlags, TrustProject
+from rebut.cli.help import PlainCommand, PlainGroup
 from rebut.text.strings import one_line
 
 if TYPE_CHECKING:
     from rebut.api.decisions import PastDecision
 
-app = typer.Typer(help="List past decisions, and check that what they rested on still holds.")
+app = typer.Typer(cls=PlainGroup, help="List past decisions, and check that they still hold.")
 
-DecisionName = Annotated[str, typer.Argument(metavar="DECISION", help="Its number or its file.")]
-Rerun = Annotated[bool, typer.Option("--rerun", help="Also run their experiments again, in the sandbox.")]
+DecisionName = Annotated[str, typer.Argument(metavar="DECISION", help="The decision's number, or its file.")]
+Rerun = Annotated[bool, typer.Option("--rerun", help="Also run the decisions' experiments again, in the sandbox.")]
 
 
 def list_all(as_json: Json = False) -> None:
@@ -40,7 +41,16 @@ def _decision_row(decision: "PastDecision") -> list[str]:
 
 
 def check(flags: RunFlags, rerun: Rerun = False) -> int:
-    """Exit 1 if code that a decision rested on has changed. With --model, also ask whether the code follows each."""
+    """Check that the code behind each decision is unchanged.
+
+    It exits 1 if code that a decision rested on has changed or gone. It needs no model. With --model, it also asks
+    whether the code follows each decision.
+
+    Examples:
+      rebut decisions check
+      rebut decisions check --rerun --trust-project    # in CI
+      rebut decisions check --model cli:claude
+    """
     from rebut.api import decisions
     from rebut.cli.decision_report import print_check
     from rebut.cli.live import progress_display
@@ -68,7 +78,10 @@ def reaffirm(
     trust_project: TrustProject = False,
     as_json: Json = False,
 ) -> None:
-    """Say that a decision holds with the code as it is now, and set its next review."""
+    """Say that a decision still holds with the code as it is now.
+
+    This edits the decision's record, and sets the date of its next review.
+    """
     from rebut.api import decisions
     from rebut.cli.decision_report import print_reaffirmed
     from rebut.cli.live import progress_display
@@ -84,10 +97,12 @@ def reaffirm(
 def outcome(
     decision: DecisionName,
     text: Annotated[str, typer.Argument(help="How it turned out.")] = "",
-    superseded_by: Annotated[str | None, typer.Option(metavar="DECISION", help="The one that replaces it.")] = None,
+    superseded_by: Annotated[
+        str | None, typer.Option(metavar="DECISION", help="The decision that replaces it.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Record how a decision turned out, or that another supersedes it."""
+    """Record how a decision turned out, or what replaces it."""
     from rebut.api import decisions
 
     amended = asyncio.run(decisions.record_outcome(decision, text_or_stdin(text), superseded_by=superseded_by))
@@ -110,7 +125,7 @@ def _list_by_default(context: typer.Context, as_json: Json = False) -> None:
         context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
-app.command("list")(as_command(list_all))
-app.command()(as_command(check))
-app.command()(as_command(reaffirm))
-app.command()(as_command(outcome))
+app.command("list", cls=PlainCommand)(as_command(list_all))
+app.command(cls=PlainCommand)(as_command(check))
+app.command(cls=PlainCommand)(as_command(reaffirm))
+app.command(cls=PlainCommand)(as_command(outcome))

@@ -11,17 +11,28 @@ from rebut.cli.flags import DryRun, Repeatable, ResumeFlags, TrustProject, Unsan
 def evaluate(
     flags: ResumeFlags,
     file: Annotated[
-        str | None, typer.Argument(help="JSON Lines of cases, or HumanEvalPack's. Without it, 30 decisions.")
+        str | None,
+        typer.Argument(
+            help="Cases in JSON Lines, or a HumanEvalPack file. By default, 30 decisions that come with Rebut."
+        ),
     ] = None,
     kinds: Annotated[
-        Repeatable, typer.Option("--kind", metavar="KIND", help="Only choice, change or repair. Repeatable.")
+        Repeatable, typer.Option("--kind", metavar="KIND", help="Only cases of this kind: choice, change or repair.")
     ] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", help="Only the first N cases.")] = None,
     allow_unsandboxed: Unsandboxed = False,
     dry_run: DryRun = False,
     trust_project: TrustProject = False,
 ) -> int:
-    """Measure whether the protocols beat one call, and a vote of the same cost, on your models."""
+    """Measure whether Rebut beats simply asking your models.
+
+    Each case is answered by one call, by a debate, review or team, and by a vote that costs as much as that did.
+
+    Examples:
+      rebut eval --dry-run
+      rebut eval --limit 5 --max-calls 200
+      rebut eval cases.jsonl --kind change
+    """
     from rebut.api import evals
     from rebut.cli.terminal import start_in_terminal
 

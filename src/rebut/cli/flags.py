@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from rebut.cli.command import is_interactive
+from rebut.cli.help import INPUT, LIMITS, MODELS, RUNNING
 from rebut.core.errors import InputError
 
 
@@ -19,15 +20,22 @@ def _switch(group: str, name: str, help: str) -> Any:
     return typer.Option(name, help=help, rich_help_panel=group, show_default=False)
 
 
+SEAT_HELP = (
+    "A model, such as anthropic:NAME, openai:NAME, cli:claude, cli:codex or local. "
+    "Several are dealt to the roles in order."
+)
+
 # The values of a flag that may be repeated. Typer gives None when there are none.
 Repeatable = list[str] | None
-Checks = Annotated[Repeatable, typer.Option("--check", metavar="CMD", help="A command that must pass. Repeatable.")]
-DryRun = Annotated[bool, _switch("Mode", "--dry-run", "Show seats, files and cost; call nothing.")]
+Checks = Annotated[
+    Repeatable, typer.Option("--check", metavar="CMD", help="A command that must pass, such as your tests.")
+]
+DryRun = Annotated[bool, _switch(RUNNING, "--dry-run", "Show the models, files and cost, and call no model.")]
 TrustProject = Annotated[
-    bool, _switch("Mode", "--trust-project", "Let this project's rebut.toml name endpoints and commands.")
+    bool, _switch(RUNNING, "--trust-project", "Let this project's rebut.toml name endpoints and commands.")
 ]
 Unsandboxed = Annotated[
-    bool, _switch("Mode", "--allow-unsandboxed", "Run models' code even though this machine has no sandbox.")
+    bool, _switch(RUNNING, "--allow-unsandboxed", "Run models' code even though this machine has no sandbox.")
 ]
 
 
@@ -35,19 +43,25 @@ Unsandboxed = Annotated[
 class ResumeFlags:
     """The flags of a command that starts or continues a run. They match the API's `ResumeOptions`."""
 
-    models: Annotated[Repeatable, _flag("Seats", "--model", "SEAT", "Repeatable; dealt to the roles in order.")] = None
-    judges: Annotated[Repeatable, _flag("Seats", "--judge", "SEAT", "Repeatable. The default is the first model.")] = (
+    models: Annotated[Repeatable, _flag(MODELS, "--model", "SEAT", SEAT_HELP)] = None
+    judges: Annotated[
+        Repeatable, _flag(MODELS, "--judge", "SEAT", "A model that judges; by default, the first --model.")
+    ] = None
+    roles: Annotated[
+        Repeatable, _flag(MODELS, "--role", "ROLE=SEAT", "The model for one role, as in security=cli:codex.")
+    ] = None
+    max_cost: Annotated[float | None, _flag(LIMITS, "--max-cost", "USD", "Stop and wait rather than spend more.")] = (
         None
     )
-    roles: Annotated[Repeatable, _flag("Seats", "--role", "ROLE=SEAT", "Seat one role.")] = None
-    max_cost: Annotated[float | None, _flag("Limits", "--max-cost", "USD", "Wait rather than spend more.")] = None
-    max_tokens: Annotated[int | None, _flag("Limits", "--max-tokens", "N", "In and out; cached count a tenth.")] = None
-    max_calls: Annotated[int | None, _flag("Limits", "--max-calls", "N", "Model calls, retries included.")] = None
-    timeout: Annotated[float | None, _flag("Limits", "--timeout", "SECONDS", "For each agent's turn.")] = None
-    deadline: Annotated[float | None, _flag("Limits", "--deadline", "SECONDS", "For the whole run.")] = None
-    yes: Annotated[bool, _switch("Mode", "--yes", "Take the recommended answer to each approval.")] = False
-    detach: Annotated[bool, _switch("Mode", "--detach", "Leave a remote run going, and return.")] = False
-    as_json: Annotated[bool, _switch("Mode", "--json", "Print one JSON object.")] = False
+    max_tokens: Annotated[
+        int | None, _flag(LIMITS, "--max-tokens", "N", "Tokens in and out. A cached one counts as a tenth.")
+    ] = None
+    max_calls: Annotated[int | None, _flag(LIMITS, "--max-calls", "N", "Model calls, retries included.")] = None
+    timeout: Annotated[float | None, _flag(LIMITS, "--timeout", "SECONDS", "Time for each agent's turn.")] = None
+    deadline: Annotated[float | None, _flag(LIMITS, "--deadline", "SECONDS", "Time for the whole run.")] = None
+    yes: Annotated[bool, _switch(RUNNING, "--yes", "Do not ask for approval; take the recommended answer.")] = False
+    detach: Annotated[bool, _switch(RUNNING, "--detach", "Return at once, and leave a remote run going.")] = False
+    as_json: Annotated[bool, _switch(RUNNING, "--json", "Print the result as one JSON object.")] = False
 
     @property
     def may_ask(self) -> bool:
@@ -66,15 +80,17 @@ class ResumeFlags:
 class RunFlags(ResumeFlags):
     """The flags of a command that starts a run. They match the API's `RunOptions`."""
 
-    context: Annotated[Repeatable, _flag("Input", "--context", "PATH", "A file or folder to show every seat.")] = None
-    scope: Annotated[Repeatable, _flag("Input", "--scope", "PATH", "Search only here.")] = None
-    constraints: Annotated[Repeatable, _flag("Input", "--constraint", "TEXT", "Something that must hold.")] = None
+    context: Annotated[Repeatable, _flag(INPUT, "--context", "PATH", "A file or folder to show every model.")] = None
+    scope: Annotated[Repeatable, _flag(INPUT, "--scope", "PATH", "Search only this part of the project.")] = None
+    constraints: Annotated[
+        Repeatable, _flag(INPUT, "--constraint", "TEXT", "A requirement that the result must meet.")
+    ] = None
     from_: Annotated[
-        str | None, _flag("Input", "--from", "RUN", "Carry over a run, or a document that Rebut wrote.")
+        str | None, _flag(INPUT, "--from", "RUN", "Build on an earlier run, or on a document that Rebut wrote.")
     ] = None
     dry_run: DryRun = False
-    no_run: Annotated[bool, _switch("Mode", "--no-run", "Let agents read the code, but run nothing.")] = False
-    remote: Annotated[bool, _switch("Mode", "--remote", "Have the fleet's workers run it.")] = False
+    no_run: Annotated[bool, _switch(RUNNING, "--no-run", "Let agents read the code, but run nothing.")] = False
+    remote: Annotated[bool, _switch(RUNNING, "--remote", "Hand the run to a `rebut worker`.")] = False
     trust_project: TrustProject = False
 
 

@@ -15,11 +15,20 @@ from rebut.text.strings import counted
 
 
 def worker(
-    concurrency: Annotated[int, typer.Option(min=1, max=1000, help="Runs at a time.")] = 4,
-    seats: Annotated[Repeatable, typer.Option("--allow-seat", metavar="SEAT", help="Repeatable.")] = None,
-    repositories: Annotated[Repeatable, typer.Option("--allow-repo", metavar="URL", help="Repeatable.")] = None,
+    concurrency: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="How many runs to work on at once.")
+    ] = 4,
+    seats: Annotated[
+        Repeatable, typer.Option("--allow-seat", metavar="SEAT", help="A model that runs may use.")
+    ] = None,
+    repositories: Annotated[
+        Repeatable, typer.Option("--allow-repo", metavar="URL", help="A repository that runs may work on.")
+    ] = None,
 ) -> None:
-    """Carry out the runs that are started with --remote."""
+    """Carry out the runs that are started with --remote.
+
+    It needs a shared PostgreSQL journal and a Temporal server, which your own settings name.
+    """
     from rebut.api.project import KINDS
     from rebut.config import load_personal
     from rebut.engine.seat_pool import SeatPool
@@ -56,7 +65,7 @@ def _log(line: str) -> None:
 
 
 def copy_journal(as_json: Json = False) -> None:
-    """Copy this project's own journal into the shared one."""
+    """Copy this project's runs and notes to the shared journal."""
     from rebut.journal import copying
     from rebut.journal.opening import open_journal
     from rebut.journal.store import Journal

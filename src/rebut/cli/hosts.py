@@ -22,8 +22,8 @@ Hosts = Annotated[
     list[str] | None,
     typer.Argument(metavar="HOST", help="claude, codex, cursor, copilot, gemini, antigravity or opencode."),
 ]
-All = Annotated[bool, typer.Option("--all", help="Every host.")]
-Project = Annotated[bool, typer.Option("--project", help="In this project, not for the user.")]
+All = Annotated[bool, typer.Option("--all", help="Every coding agent in that list.")]
+Project = Annotated[bool, typer.Option("--project", help="For this project only, not for all of yours.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change; write nothing.")]
 
 
@@ -31,7 +31,7 @@ def mcp(
     http: Annotated[bool, typer.Option("--http", help="Serve on 127.0.0.1 with a token, not over stdio.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="With --http. 0 takes a free one.")] = 0,
 ) -> None:
-    """Serve Rebut's tools to an MCP host."""
+    """Serve Rebut's tools to an MCP client."""
     from rebut.mcp import server
 
     if http:
@@ -66,10 +66,19 @@ def install(
     every: All = False,
     project: Project = False,
     dry_run: DryRun = False,
-    listing: Annotated[bool, typer.Option("--list", help="Show the hosts, and where Rebut is installed.")] = False,
+    listing: Annotated[
+        bool, typer.Option("--list", help="List the coding agents, and where Rebut is installed.")
+    ] = False,
     as_json: Json = False,
 ) -> int:
-    """Give a coding agent Rebut's skills and MCP server."""
+    """Let a coding agent use Rebut.
+
+    This adds Rebut's skills and MCP server to the agent's settings.
+
+    Examples:
+      rebut install claude
+      rebut install --all --dry-run
+    """
     from rebut.install import installer
 
     if listing:

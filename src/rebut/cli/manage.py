@@ -26,7 +26,7 @@ class Format(StrEnum):
 
 
 def runs(
-    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many to list.")] = 20,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="How many to list.")] = 20,
     as_json: Json = False,
 ) -> None:
     """List this project's runs, newest first."""
@@ -49,7 +49,11 @@ def runs(
 def show(
     run: RunName,
     format: Annotated[
-        Format, typer.Option(case_sensitive=False, help="The record, the result, a page, or its envelopes.")
+        Format,
+        typer.Option(
+            case_sensitive=False,
+            help="md (its documents), json (its result), html (a page to share) or yaml (its agents' messages).",
+        ),
     ] = Format.md,
     as_json: Json = False,
 ) -> None:
@@ -96,10 +100,15 @@ def _print_record(run: str) -> None:
 
 def accept(
     run: RunName,
-    option: Annotated[str | None, typer.Option(metavar="TEXT", help="Record this choice instead.")] = None,
+    option: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Record this choice, in place of the debate's own.")
+    ] = None,
     as_json: Json = False,
 ) -> int:
-    """Publish a draft decision, design or plan."""
+    """Publish a draft decision, design or plan.
+
+    The draft is copied from .rebut/drafts/ into your repository, with any edits that you made to it.
+    """
     from rebut.api import control
     from rebut.cli.report import print_accepted
 
@@ -109,7 +118,14 @@ def accept(
 
 
 def resume(flags: ResumeFlags, run: RunName) -> int:
-    """Go on with a run that stopped, with other seats or limits if you like."""
+    """Go on with a run that stopped.
+
+    No recorded call is made again. You may give it other models or limits.
+
+    Examples:
+      rebut resume last
+      rebut resume last --max-cost 5
+    """
     from rebut.api import control
     from rebut.cli.terminal import run_in_terminal
 
@@ -119,12 +135,22 @@ def resume(flags: ResumeFlags, run: RunName) -> int:
 def answer(
     flags: ResumeFlags,
     run: RunName,
-    step: Annotated[str, typer.Argument(help="The pending step.")],
+    step: Annotated[str, typer.Argument(help="The step that waits, as `rebut show` names it.")],
     text: Annotated[str | None, typer.Argument(help="The answer; `-` reads standard input.")] = None,
     file: Annotated[Path | None, typer.Option(help="Read the answer from this file.")] = None,
-    isolated: Annotated[bool, typer.Option("--isolated", help="A host's turn had a context of its own.")] = False,
+    isolated: Annotated[
+        bool,
+        typer.Option(
+            "--isolated", help="With --model host: this turn was answered in a context of its own, such as a subagent."
+        ),
+    ] = False,
 ) -> int:
-    """Answer what a run is waiting for, and go on."""
+    """Answer what a run is waiting for, and go on.
+
+    Examples:
+      rebut answer last argue/recovery A
+      rebut answer last frame --file reply.json
+    """
     from rebut.api import control
     from rebut.cli.terminal import run_in_terminal
 
@@ -140,7 +166,9 @@ def _read_answer(text: str | None, file: Path | None) -> str:
 
 
 def cancel(
-    run: RunName, reason: Annotated[str, typer.Option(help="Kept in the record.")] = "", as_json: Json = False
+    run: RunName,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why; it is kept in the record.")] = "",
+    as_json: Json = False,
 ) -> None:
     """End a run for good, even one in another process."""
     from rebut.api import control
@@ -150,7 +178,10 @@ def cancel(
 
 
 def verify(run: RunName, as_json: Json = False) -> int:
-    """Check a run's record, scores and documents, with no model."""
+    """Check a run's record, scores and documents.
+
+    It replays the run from its record, with no model, and exits 1 if anything differs.
+    """
     from rebut.api import reading
     from rebut.cli.output import print_checks
 

@@ -12,22 +12,24 @@ from rebut.text.strings import one_line
 if TYPE_CHECKING:
     from rebut.core.memory import Entry
 
-Tags = Annotated[Repeatable, typer.Option("--tag", metavar="TAG", help="Repeatable.")]
+Tags = Annotated[Repeatable, typer.Option("--tag", metavar="TAG", help="A tag, such as payments.")]
 Issue = Annotated[int | None, typer.Option(metavar="N", help="A GitHub issue's number.")]
 
 
 def search(
     query: Annotated[str, typer.Argument(help="Plain words. With none, the newest entries are listed.")] = "",
     types: Annotated[
-        Repeatable, typer.Option("--type", metavar="TYPE", help="Such as decision, note or plan_draft.")
+        Repeatable, typer.Option("--type", metavar="TYPE", help="Only entries of this type, such as decision or note.")
     ] = None,
     tags: Tags = None,
     issue: Issue = None,
-    since: Annotated[str | None, typer.Option(metavar="DATE", help="2026-01-31, or 7d.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many to list.")] = 20,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Only entries since then, such as 2026-01-31 or 7d.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, metavar="N", help="How many to list.")] = 20,
     as_json: Json = False,
 ) -> None:
-    """Search the journal, and the repository's decisions and plans."""
+    """Search past runs, notes, decisions and plans."""
     from rebut.api import memory
     from rebut.cli.output import print_line
 
@@ -58,14 +60,14 @@ def _print_entry(entry: "Entry") -> None:
 
 
 def note(
-    text: Annotated[str, typer.Argument(help="`-` reads standard input.")],
+    text: Annotated[str, typer.Argument(help="The note; `-` reads standard input.")],
     type: Annotated[str, typer.Option(metavar="TYPE", help="Such as note, decision or context.")] = "note",
     tags: Tags = None,
     issue: Issue = None,
     project: Annotated[int | None, typer.Option(metavar="N", help="A GitHub project's number.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Add an entry to the journal, for search and for later runs."""
+    """Save a note, for search and for later runs."""
     from rebut.api import memory
 
     entry = asyncio.run(memory.note(text_or_stdin(text), type=type, tags=tags or [], issue=issue, project=project))
@@ -76,7 +78,10 @@ def note(
 
 
 def state(as_json: Json = False) -> None:
-    """Print the project's context, debates, decisions and agents' observations."""
+    """Print what Rebut remembers about the project.
+
+    That is its standing context, its debates and decisions, and agents' observations, as YAML.
+    """
     from rebut.api import memory
     from rebut.cli.output import print_line
     from rebut.text.yaml import dump

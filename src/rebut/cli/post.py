@@ -21,7 +21,10 @@ def post(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the comments; post nothing.")] = False,
     as_json: Json = False,
 ) -> int:
-    """Post a review on its pull request. What is there already is not posted again."""
+    """Post a review on its pull request.
+
+    The review must have been started with --pr. What is there already is not posted again.
+    """
     from rebut.api.posting import post as post_run
 
     posting = asyncio.run(post_run(run, dry_run=dry_run))

@@ -8,7 +8,7 @@ import typer
 
 from rebut.cli.check_doctor import try_project_checks
 from rebut.cli.command import Json, is_interactive, print_json
-from rebut.cli.flags import Repeatable, parse_roles
+from rebut.cli.flags import SEAT_HELP, Repeatable, parse_roles
 from rebut.config import load_personal, load_stored
 from rebut.core.errors import InputError
 
@@ -17,12 +17,19 @@ _DUTIES = {"reviewer": "review plans, as another vendor", "validator": "scan eac
 
 
 def init(
-    models: Annotated[Repeatable, typer.Option("--model", metavar="SEAT", help="Repeatable.")] = None,
-    judges: Annotated[Repeatable, typer.Option("--judge", metavar="SEAT", help="Repeatable.")] = None,
-    roles: Annotated[Repeatable, typer.Option("--role", metavar="ROLE=SEAT", help="Repeatable.")] = None,
-    user: Annotated[bool, typer.Option("--user", help="For all your projects, not in rebut.toml.")] = False,
+    models: Annotated[Repeatable, typer.Option("--model", metavar="SEAT", help=SEAT_HELP)] = None,
+    judges: Annotated[Repeatable, typer.Option("--judge", metavar="SEAT", help="A model that judges.")] = None,
+    roles: Annotated[Repeatable, typer.Option("--role", metavar="ROLE=SEAT", help="The model for one role.")] = None,
+    user: Annotated[bool, typer.Option("--user", help="Save them for all your projects.")] = False,
 ) -> int:
-    """Choose the seats, and save them."""
+    """Choose your models, and save them.
+
+    They go in the project's rebut.toml. With no options, it asks.
+
+    Examples:
+      rebut init --model cli:claude --model cli:codex
+      rebut init --user --model anthropic:claude-sonnet-5-5
+    """
     from rebut.api import setup
     from rebut.seats.offers import proposed_roles
 
@@ -109,14 +116,24 @@ def _seat_problems(seats: list[str]) -> list[str]:
 
 
 def doctor(
-    models: Annotated[Repeatable, typer.Option("--model", metavar="SEAT", help="Try this seat instead.")] = None,
-    try_checks: Annotated[bool, typer.Option("--checks", help="Try the project's checks, and no seat.")] = False,
+    models: Annotated[
+        Repeatable, typer.Option("--model", metavar="SEAT", help="Try this model, in place of the saved ones.")
+    ] = None,
+    try_checks: Annotated[
+        bool,
+        typer.Option(
+            "--checks", help="Try the project's checks, such as its tests, in the sandbox. No model is called."
+        ),
+    ] = False,
     trust_project: Annotated[
         bool, typer.Option("--trust-project", help="Let rebut.toml name endpoints and commands.")
     ] = False,
     as_json: Json = False,
 ) -> int:
-    """Try each seat with a few calls, or the checks in the sandbox, and say how to mend what fails."""
+    """Try your models or your tests, and say what to mend.
+
+    Each model gets up to three calls, which hold nothing of your project.
+    """
     if try_checks:
         if models:
             raise InputError("--checks calls no model.", "Leave out --model, or --checks.")

@@ -6,17 +6,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rebut.cli.command import Json, as_command, print_json, text_or_stdin
+from rebut.cli.help import PlainCommand, PlainGroup
 from rebut.text.strings import one_line
 
 if TYPE_CHECKING:
     from rebut.roster.fitness import Fit
 
-app = typer.Typer(help="See which skills a task gets, and find more.", no_args_is_help=True)
-Words = Annotated[list[str], typer.Argument(help="Plain words.")]
+app = typer.Typer(
+    cls=PlainGroup,
+    help="See which skills a task gets, and find more.\n\n"
+    "A skill is a page of know-how that `rebut run` gives to an agent whose task it fits.",
+    no_args_is_help=True,
+)
+Words = Annotated[list[str], typer.Argument(help="A task, in plain words.")]
 
 
 def list_all(as_json: Json = False) -> None:
-    """List the matrix, your own Agent Skills, and those that were found."""
+    """List the built-in skills, your own, and those installed."""
     from rebut.api import skills
     from rebut.cli.output import print_table
 
@@ -33,7 +39,7 @@ def explain(
     agent: Annotated[str | None, typer.Option(help="Only the skills that this agent may have.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Show each factor of each skill's fitness for a task."""
+    """Show how well each skill fits a task, and why."""
     from rebut.api import skills
     from rebut.cli.output import print_line
 
@@ -80,7 +86,10 @@ def find(words: Words, as_json: Json = False) -> None:
         print_line("Nothing was found, or the search could not be reached.", "dim")
 
 
-def add(name: Annotated[str, typer.Argument(metavar="SOURCE@SKILL")], as_json: Json = False) -> None:
+def add(
+    name: Annotated[str, typer.Argument(metavar="SOURCE@SKILL", help="As `rebut skills find` lists it.")],
+    as_json: Json = False,
+) -> None:
     """Install a skill for this project. It starts with little trust."""
     from rebut.api import skills
     from rebut.repo.project import find_root
@@ -92,7 +101,7 @@ def add(name: Annotated[str, typer.Argument(metavar="SOURCE@SKILL")], as_json: J
         print(f"Installed {added}, as new.")
 
 
-app.command("list")(as_command(list_all))
-app.command()(as_command(explain))
-app.command()(as_command(find))
-app.command()(as_command(add))
+app.command("list", cls=PlainCommand)(as_command(list_all))
+app.command(cls=PlainCommand)(as_command(explain))
+app.command(cls=PlainCommand)(as_command(find))
+app.command(cls=PlainCommand)(as_command(add))
