@@ -52,18 +52,30 @@ class CheckResult(Record):
     """The verdict on a check after the work, given how it ran before."""
 
     name: str
+    """The check's name."""
     command: str
+    """Its command."""
     status: CheckStatus
-    """`failed_before`: only tests that were already failing, and that the work was not meant to fix."""
+    """The verdict.
+
+    `failed_before` means that only tests fail which already did, and which the work was not meant to fix.
+    """
     reason: str = ""
+    """Why it has that status."""
     already_failing: list[str] = Field(default=[])
+    """The failing tests that also failed before the work."""
     no_longer_run: list[str] = Field(default=[])
+    """The tests that ran before the work, and no longer do."""
     output: str = ""
+    """What it printed."""
     is_test_run: bool = False
     """A test runner said which tests it ran. Otherwise the counts mean nothing."""
     tests_passed: int = 0
+    """How many tests passed."""
     tests_failed: int = 0
+    """How many tests failed."""
     tests_skipped: int = 0
+    """How many tests were skipped."""
     stale_builds: list[str] = Field(default=[])
     """The user's generated files that it read in place of the code that they are made from."""
 

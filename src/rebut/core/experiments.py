@@ -18,7 +18,9 @@ class ExperimentFile(Record):
     """A file that is written into the copy of the project before the command runs."""
 
     path: str
+    """Where it goes, relative to the project."""
     content: str
+    """Its text."""
 
 
 class ProposedExperiment(Record):
@@ -27,11 +29,15 @@ class ProposedExperiment(Record):
     claim: str = Field(min_length=1)
     """What the author says that it shows. Whether it does is for the judge."""
     files: list[ExperimentFile] = Field(default=[], max_length=10)
+    """The files to write before the command runs."""
     command: str = Field(min_length=1)
+    """The shell command."""
     expected_exit: int = 0
+    """The exit status that its author expects."""
     expected_output: str = ""
     """Text that the output must have. Runs of white space count as one space, and part of a word is no match."""
     is_timing: bool = False
+    """It measures speed, so every run's output and time are shown."""
 
     @property
     def checks_output(self) -> bool:
@@ -42,11 +48,13 @@ class ExperimentRun(Record):
     """One run of an experiment's command, in a clean copy of the project."""
 
     exit_status: int | None
-    """None if it was stopped at a limit."""
+    """The command's exit status. None if it was stopped at a limit."""
     output: str
-    """Masked, and cut in the middle if it is long."""
+    """What it printed: masked, and cut in the middle if it is long."""
     seconds: float
+    """How long it took, with the sandbox's start."""
     as_expected: bool
+    """It had the expected exit status and output."""
 
     @property
     def ending(self) -> str:
@@ -62,7 +70,9 @@ class Experiment(ProposedExperiment):
     `not_run` if it could not start, or its first run was stopped at a limit.
     """
     runs: list[ExperimentRun] = Field(default=[])
+    """Rebut's own runs of the command."""
     why_not_run: str = ""
+    """The reason, if `status` is `not_run`."""
     replaced: list[str] = Field(default=[])
     """Those of its files that took the place of the project's own."""
     author: str = ""

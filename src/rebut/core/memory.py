@@ -54,9 +54,13 @@ class Scenario(Record):
     """An acceptance scenario: given, when, then."""
 
     name: str
+    """A short name for it."""
     given: str
+    """The state that it starts from."""
     when: str
+    """What happens."""
     then: str
+    """What must follow."""
 
     def __str__(self) -> str:
         return f"{self.name}: GIVEN {self.given}, WHEN {self.when}, THEN {self.then}"

@@ -258,10 +258,15 @@ class Weights(Section):
     """The `[debate.weights]` table: each criterion's share of 100 points."""
 
     technical: Weight = 30
+    """The points for technical merit."""
     alignment: Weight = 25
+    """The points for meeting the requirements."""
     security: Weight = 20
+    """The points for security."""
     maintainability: Weight = 15
+    """The points for maintainability."""
     feasibility: Weight = 10
+    """The points for feasibility."""
 
     @model_validator(mode="after")
     def _add_up(self) -> Self:

@@ -82,7 +82,7 @@ class Deliveries(Outcome):
     """What delivering each envelope did."""
 
     deliveries: list[Delivery]
-    """In the order in which they were made."""
+    """One for each envelope, in the order in which they were delivered."""
 
     def _status(self) -> Status:
         """Of the runs that the envelopes started, the status with the highest exit code."""

@@ -36,10 +36,13 @@ class Spent(Record):
     """What some calls cost. The cost in dollars is None if any of them has no known price."""
 
     calls: int = 0
+    """Calls to models."""
     tokens: int = 0
+    """Tokens in and out."""
     cost_usd: float | None = 0
+    """The cost in US dollars."""
     seconds: float = 0
-    """Added over the calls, so that it does not depend on how many ran at once."""
+    """Models' time, added over the calls, so that it does not depend on how many ran at once."""
 
     def __add__(self, other: "Spent") -> "Spent":
         return Spent(
@@ -54,45 +57,62 @@ class EvalAttempt(Record):
     """One method's answer to one case."""
 
     answer: str | None
+    """The answer. None if there was none."""
     right: bool
+    """It is the expected one."""
     spent: Spent
+    """What it cost."""
 
 
 class EvalCase(Record):
     """One case, with each method's marked answer."""
 
     number: int
-    """Its steps are named `case-NUMBER/`."""
+    """The case's number. Its steps are named `case-NUMBER/`."""
     id: str
+    """The case's name."""
     kind: Kind
+    """The kind of case."""
     expected: str
+    """The right answer."""
     attempts: dict[Method, EvalAttempt]
+    """Each method's answer."""
 
 
 class EvalRow(Record):
     """How one method did on all the cases of one kind."""
 
     method: Method
+    """One call, the vote, or the protocol."""
     title: str
+    """The method's name in the table."""
     rates: dict[str, Rate]
     """`accuracy`; for changes, `recall` and `false alarms` too."""
     unanswered: int
+    """How many cases it gave no answer to."""
     right_to_wrong: int
+    """How many cases one call got right and this method did not."""
     wrong_to_right: int
-    """Against the one call."""
+    """How many cases this method got right and one call did not."""
     spent: Spent
+    """What it cost over all the cases."""
 
 
 class EvalComparison(Record):
     """The three methods side by side, on the cases of one kind."""
 
     kind: Kind
+    """The kind of case."""
     cases: int
+    """How many there were."""
     rows: list[EvalRow]
+    """One for each method."""
     only_protocol: int
+    """How many cases the protocol got right and the vote did not."""
     only_vote: int
-    """The cases that one of the two got right and the other did not."""
+    """How many cases the vote got right and the protocol did not."""
     p_value: float
+    """From an exact sign test on those two counts."""
 
     @property
     def verdict(self) -> str:
@@ -115,8 +135,9 @@ class Evaluation(Outcome):
     """The outcome of an evaluation: how one call, a vote and the protocols did."""
 
     comparisons: list[EvalComparison] = Field(default=[])
+    """One for each kind of case."""
     cases: list[EvalCase] = Field(default=[])
-    """While the run waits, those that have finished."""
+    """Each case, with its answers. While the run waits, only those that have finished."""
 
     def _status(self) -> Status:
         return "completed" if self.cases else "inconclusive"

@@ -14,10 +14,13 @@ class Rate(Record):
     """How often something happened, with a confidence interval."""
 
     count: int
+    """How many times it happened."""
     of: int
+    """How many times it could have."""
     low: float
+    """The low end of Wilson's 95% interval."""
     high: float
-    """Wilson's 95% interval."""
+    """The high end of that interval."""
 
     @property
     def share(self) -> float:

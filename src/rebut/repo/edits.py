@@ -25,9 +25,16 @@ class Edit(Record):
     """One change to a file, as a model writes it."""
 
     path: str
+    """The file."""
     action: Literal["replace", "write", "delete", "define"] = "define"
+    """`replace` puts `new` in place of `old`, `write` makes `new` the whole file, and `delete` removes the file.
+
+    `define` puts the functions in `new` in place of those with the same names.
+    """
     old: str = ""
+    """The text to replace."""
     new: str = ""
+    """The new text."""
 
 
 def apply_edits(masker: TreeMasker, tree: str, edits: Sequence[Edit]) -> EditedTree:

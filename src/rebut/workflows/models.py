@@ -36,47 +36,73 @@ class Requirement(Record):
     """One thing that a workflow must deliver, and whether it did."""
 
     id: str
+    """Its name in this run, such as `R1`."""
     text: str
+    """What must be delivered."""
     priority: Priority
+    """How much it matters. A `must` that is not met fails the run."""
     status: Literal["pending", "met", "partly", "unmet"] = "pending"
+    """Whether it was met."""
     reason: str = ""
+    """Why it has that status."""
 
 
 class PhaseResult(Record):
     """How one phase of a workflow ended, and what it delivered."""
 
     name: str
+    """The phase's name."""
     agent: str
+    """The agent that did it."""
     status: Literal["pending", "done", "skipped", "gap", "failed", "rolled_back"] = "pending"
-    """`gap`: the user chose to skip it after it failed. `failed`: it ran, and did not pass or ran out of time."""
+    """How it ended.
+
+    `gap`: the user chose to skip it after it failed. `failed`: it ran, and did not pass or ran out of time.
+    """
     summary: str = ""
+    """What it delivered, in short."""
     text: str = Field(default="", exclude=True)
+    """Its deliverable, while the run is at work. It is not stored, so read the last of `versions`."""
     versions: list[str] = Field(default=[])
     """The paths of its deliverables, oldest first."""
     skills: list[str] = Field(default=[])
+    """The skills that its agent was given."""
     team: Team | None = None
+    """The team's result, if a team did this phase."""
     review: Review | None = None
+    """The review's result, if this phase was one."""
 
 
 class Incident(Record):
     """An error in a phase, and what was done about it."""
 
     type: ErrorClass
+    """`E1`: a transient fault.
+
+    `E1b`: a document was cut off. `E2`: an invalid reply, or unmet criteria. `E3`: an agent was blocked. `E4`: earlier
+    work was wrong.
+    """
     phase: str
+    """The phase in which it happened."""
     agent: str
+    """The agent that was at work."""
     state: str
     """What went wrong, and where the run stood."""
     recovery: str
+    """What was done about it."""
 
 
 class Reproduction(Record):
     """How the command that showed a problem does on the fixed code."""
 
     command: str
+    """The command that failed because of the problem."""
     passes: bool
+    """It passes on the fixed code."""
     reason: str = ""
     """Why it does not pass."""
     output: str = ""
+    """What it printed on that code."""
     is_waived: bool = False
     """It is only reported. That is so for a ScriptedSeat script from before reproductions were rerun, and no model."""
 
@@ -95,26 +121,41 @@ class WorkflowResult(Outcome):
     """The outcome of a workflow: its requirements, its phases and any change that it made."""
 
     command: str
+    """The workflow that ran, such as `fix`."""
     variant: str
+    """Its variant, such as `fast`."""
     why: str = ""
+    """Why that workflow was chosen."""
     tier: int = 1
+    """1 if each agent had a context of its own, or 2 if one host played them in turn."""
     requirements: list[Requirement] = Field(default=[])
+    """What had to be delivered, and whether it was."""
     phases: list[PhaseResult] = Field(default=[])
+    """How each phase ended, in order."""
     errors: list[Incident] = Field(default=[])
+    """What went wrong on the way, and what was done about it."""
     checks: list[CheckResult] = Field(default=[])
+    """How each check did on the finished work."""
     weakened_tests: list[str] = Field(default=[])
+    """Signs that the change weakens the project's tests."""
     tested: bool = False
+    """Checks were run. They need not have been tests."""
     testing: ChangeEvidence | None = None
     """What the tests show about a change that passes its checks."""
     is_fix: bool = False
     """The workflow finds the cause of a problem, and then changes the code."""
     reproduction: Reproduction | None = None
+    """How the command that showed the problem does now, if there was one."""
     branch: str | None = None
+    """The branch that has the change, if there is one."""
     start: str = ""
+    """The commit from which the work began."""
     commit: str = ""
+    """The work's last commit."""
     files: dict[str, str] = Field(default={})
+    """Each changed file, with what happened to it, such as `added`, `changed` or `deleted`."""
     summary: str = ""
-    """Of each phase that changed the code, or else of the last phase."""
+    """The summary of each phase that changed the code, or else of the last phase."""
     left_undone: list[str] = Field(default=[])
     """What those phases' agents say that they did not do, each after its phase's name."""
 

@@ -23,15 +23,20 @@ class ClaimComparison(Record):
     """Whether the code does what one claim says."""
 
     name: str
+    """The scenario or the decision."""
     verdict: ClaimVerdict
+    """Whether the code follows it."""
     finding: str
+    """What the code does."""
     evidence: list[Evidence] = Field(default=[])
+    """The quotes that show this."""
 
 
 class Conformance(Outcome):
     """How the code compares with each claim, and whether the design was archived."""
 
     comparisons: list[ClaimComparison] = Field(default=[])
+    """One for each scenario or decision that was compared with the code."""
     archived: str = ""
     """Where the design went."""
     unbuilt: bool = False

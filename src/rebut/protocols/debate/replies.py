@@ -44,7 +44,9 @@ class Alternative(Record):
     """An option that an argument turns down, and why."""
 
     option: str
+    """The option."""
     why_not: Text
+    """Why it is turned down."""
 
 
 class Case(MaySendMessages):

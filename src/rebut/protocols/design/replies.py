@@ -36,7 +36,9 @@ class RejectedAlternative(Record):
     """Another design that was considered, and why it was not chosen."""
 
     alternative: Text
+    """The other design."""
     why_not: Text
+    """Why it was not chosen."""
 
 
 class WrittenScenario(Record):

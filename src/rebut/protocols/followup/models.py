@@ -22,7 +22,7 @@ class Answer(Outcome):
     about: str
     """The run that was asked about."""
     answer: str | None = None
-    """None when the lead was absent."""
+    """The answer. None when the lead was absent."""
 
     def _status(self) -> Status:
         return "completed" if self.answer else "inconclusive"

@@ -51,11 +51,15 @@ class Assumption(Record):
     """A belief that a plan rests on. Code gives the status, from what was cited for it and against it."""
 
     id: str
+    """Its name in this run, such as `A1`."""
     claim: str
+    """What is assumed."""
     status: AssumptionStatus = "unchecked"
+    """How well it is supported."""
     evidence: list[Evidence] = Field(default=[])
+    """The quotes that were cited for it."""
     experiments: list[Experiment] = Field(default=[])
-    """Those that were cited for it. One that was cited against it is its finding's."""
+    """The experiments that were cited for it. One that was cited against it is its finding's."""
     disputed_by: list[str] = Field(default=[])
     """The ids of the findings that say that it is false, but for those that the reviewer has taken back."""
     section: str = ""
@@ -71,24 +75,35 @@ class PlanFinding(Record):
     """A fault that the reviewer or the validator found in a plan, and what has become of it."""
 
     id: str
+    """Its name in this run, such as `F1`."""
     dimension: str
+    """What sort of fault it is, such as `security`."""
     severity: Severity
+    """How much it matters."""
     blocking: bool
+    """While it is open, the plan is published only if the user concedes it."""
     section: str
     """The id of the section that it is about."""
     where: str
     """That section's title."""
     problem: str
+    """What is wrong."""
     remedy: str
+    """What its author suggests."""
     evidence: list[Evidence] = Field(default=[])
+    """The quotes that were cited for it."""
     experiments: list[Experiment] = Field(default=[])
+    """The experiments that were cited for it."""
     disputes: list[str] = Field(default=[])
     """The ids of the assumptions that it says are false."""
     raised_by: Critic = "reviewer"
+    """Who found it."""
     closed_by: Literal["reviewer", "user"] | None = None
-    """Never the planner."""
+    """Who closed it, which the planner never can. None if nobody has."""
     ruling: Literal["stands", "resolved", "conceded"] | None = None
+    """The last ruling on it, if there has been one."""
     ruling_reason: str = ""
+    """The reason for that ruling."""
 
     @property
     def refutes_an_assumption(self) -> bool:
@@ -100,12 +115,17 @@ class PlanReview(Record):
     """One of the reviewer's passes over a plan: its score, and what it found."""
 
     score: float
+    """The weighted mean of `dimensions`."""
     dimensions: dict[str, int]
+    """A mark from 1 to 5 for each dimension, such as `correctness`."""
     findings: list[PlanFinding]
-    """Those that this review raised."""
+    """The findings that this review raised."""
     reasons: dict[str, str] = Field(default={})
+    """The reason for each dimension's mark."""
     assessment: str = ""
+    """The reviewer's view of the plan as a whole."""
     seat: str = ""
+    """The reviewer's seat."""
     parts: int = 1
     """How many parts the plan was read in."""
     step: str = ""
@@ -118,9 +138,13 @@ class Disposition(Record):
     """The planner's answer to a finding."""
 
     finding: str
+    """The finding's id."""
     disposition: Literal["accept", "reject", "modify"]
+    """What the planner makes of it."""
     rationale: str
+    """The planner's reason."""
     experiments: list[Experiment] = Field(default=[])
+    """The experiments that the planner cited in answer."""
     is_unapplied: bool = False
     """The planner agreed, but changed nothing or had an edit that could not be made."""
 
@@ -129,22 +153,26 @@ class AnsweredQuestion(Record):
     """One of a plan's open questions, which the user has settled."""
 
     question: str
+    """The question."""
     correction: int
-    """The index of the correction that settled it."""
+    """The index in `corrections` of the one that settled it."""
 
 
 class Plan(Correctable):
     """The outcome of planning: the plan, with its reviews and what they changed."""
 
     title: str
+    """The plan's title."""
     request: str = ""
     """What the user asked to have planned. For a draft that came with no request, it is the draft's title."""
     summary: str = ""
+    """What later runs are shown of the plan."""
     follows: str = ""
     """The document that --from named."""
     text: str = ""
     """The plan with every revision merged."""
     reviews: list[PlanReview] = Field(default=[])
+    """Each of the reviewer's passes, oldest first."""
     findings: list[PlanFinding] = Field(default=[])
     """Every finding, the validator's too, as it stands now."""
     dispositions: list[Disposition] = Field(default=[])
@@ -154,24 +182,35 @@ class Plan(Correctable):
     dropped_assumptions: list[Assumption] = Field(default=[])
     """What an earlier version rested on."""
     diffs: list[str] = Field(default=[])
+    """What each revision changed, as a diff."""
     last_revision_reviewed: bool = False
+    """The reviewer has read the plan as it now stands."""
     validation: Literal["done", "no validator", "off", "absent"] = "off"
+    """Whether a validator read the final plan or, if not, why."""
     validator: str = ""
+    """The validator's seat."""
     faults: list[str] = Field(default=[])
     """What code found wrong with the final plan's files and tasks."""
     stages: list[list[str]] = Field(default=[])
-    """Tasks that can run in parallel."""
+    """The tasks in order, grouped so that those of one group can run in parallel."""
     scenarios: list[Scenario] = Field(default=[])
+    """The scenarios that the finished work must meet."""
     constraints: list[str] = Field(default=[])
+    """The limits that the plan must keep to."""
     answered_questions: list[AnsweredQuestion] = Field(default=[])
+    """Its open questions that the user has settled."""
     contradicts: list[Contradiction] = Field(default=[])
+    """The earlier decisions and plans that it goes against."""
     status: Literal["draft", "reviewed", "approved", "declined"] = "draft"
+    """Where the plan stands. With `--review-only` it ends as `reviewed`."""
     unattended: bool = False
     """Approved by --yes, so nobody was asked."""
     own_layout: bool = False
     """The plan began as the user's own, and keeps their layout."""
     time: str = ""
+    """When it was written."""
     caveats: list[str] = Field(default=[])
+    """The warnings that its documents repeat."""
     labels: dict[str, str] = Field(default={})
     """The documents' fixed wording, when it is not in English."""
 

@@ -77,15 +77,21 @@ class Proof(Record):
     """A finding's test, and what came of running it."""
 
     path: str
+    """The test's file."""
     code: str
+    """The test's source."""
     fix: list[Edit] = Field(default=[])
+    """The reviewer's small fix, if it gave one."""
     passes_on: Literal["base", "fix"] | None = None
     """Set only if it is a proof. `base` shows that behaviour changed; with `fix`, the expectation is the reviewer's."""
     result: str = ""
+    """What came of running it, in words."""
     output: str = ""
+    """What the test runner printed."""
     failure: str = ""
     """The message with which it failed on the change, and the frames that are in the project."""
     runner: str = ""
+    """The test runner, such as `pytest`."""
     runs: int = 0
     """How often it was run on the change."""
     failures: int = 0
@@ -102,31 +108,43 @@ class Finding(Record):
     """A defect that a reviewer raised, with what came of testing and challenging it."""
 
     id: str = ""
+    """Its name in this run, such as `F1`."""
     fingerprint: str
     """Names it from one review to the next, even if its lines move."""
     severity: Severity
+    """How much it matters."""
     status: FindingStatus = "unchallenged"
+    """What came of testing and challenging it."""
     path: str
+    """The file that it is in."""
     line: int
+    """Its first line."""
     end_line: int
+    """Its last line."""
     quote: str
+    """The code at fault."""
     removed: bool = False
     """The quote is of lines that the change removes."""
     problem: str
+    """What is wrong."""
     remedy: str
+    """What the reviewer suggests."""
     also: list[str] = Field(default=[])
     """Other reviewers' words for it."""
     raised_by: list[str]
     """The reviewers, each named for what it looks for, such as `security`."""
     test: Proof | None = None
+    """The reviewer's test of it, if there is one."""
     challenge: str = ""
     """The refuter's reason, or why it was dismissed."""
     counter_evidence: list[Evidence] = Field(default=[])
+    """The quotes that the refuter cited."""
     security: bool = False
     """It is about security, so intent cannot lower it."""
     raised_as: Severity | None = None
     """Its first severity, if the refuter lowered it."""
     why_lowered: str = ""
+    """The refuter's reason for lowering its severity."""
     announcement: Evidence | None = None
     """The quote that shows the behaviour to be intended. Its path may be `commit` or `pull request`."""
 
@@ -153,11 +171,15 @@ class ReviewCheck(Record):
     """One of the project's checks, and what the change did to it."""
 
     name: str
+    """The check's name."""
     command: str
+    """Its command."""
     status: CheckVerdict
+    """How it did on the change, compared with the base."""
     failing: list[str] = Field(default=[])
     """The tests that fail on the change; for a broken check, only those that the change broke."""
     output: str = ""
+    """What it printed."""
 
     @property
     def summary(self) -> str:
@@ -172,7 +194,7 @@ class ReviewerWork(Record):
     lens: str
     """What it looked for: general (everything), correctness, security, performance or scenarios."""
     seat: str = ""
-    """Empty if it never answered."""
+    """Its seat. Empty if it never answered."""
     reason: str = ""
     """Why a specialist was called."""
     not_read: list[str] = Field(default=[])
@@ -251,7 +273,7 @@ class Review(Outcome):
     """A review's result."""
 
     findings: list[Finding] = Field(default=[])
-    """Reproduced ones first. With --previous, only the new ones."""
+    """The findings, reproduced ones first. With --previous, only the new ones."""
     known: list[Finding] = Field(default=[])
     """Findings from --previous that are still open."""
     fixed: list[Finding] = Field(default=[])
@@ -259,6 +281,7 @@ class Review(Outcome):
     fail_on: str = "critical"
     """The least severity that blocks, or `reproduced`."""
     files: list[str] = Field(default=[])
+    """The files under review."""
     unread: list[str] = Field(default=[])
     """The changed files that no reviewer was shown, each with the reason."""
     masked: list[str] = Field(default=[])
@@ -272,11 +295,13 @@ class Review(Outcome):
     examined: dict[str, str] = Field(default={})
     """What each reviewer says that it checked."""
     reviewers: list[ReviewerWork] = Field(default=[])
+    """Who reviewed, and why."""
     checks: list[ReviewCheck] = Field(default=[])
+    """The project's configured checks, as they ran on the change."""
     stopped_by: StoppedBy | None = None
     """What ended it before its work was done."""
     pull_request: ReviewedPullRequest | None = None
-    """The one that `--pr` named."""
+    """The pull request that `--pr` named."""
     why_fixed: dict[str, WhyFixed] = Field(default={})
     """In a review of a pull request, what settled each of `fixed`, by fingerprint."""
 

@@ -11,9 +11,13 @@ class Replacement(Record):
     """New lines for one run of a file's lines."""
 
     path: str
+    """The file."""
     line: int
+    """The first line to replace."""
     end_line: int
+    """The last line to replace."""
     lines: list[str]
+    """The lines that take their place."""
 
 
 class Patch(Record):
@@ -22,7 +26,7 @@ class Patch(Record):
     tree: str
     """The git tree that it was tried on."""
     diff: str
-    """For reading: it is masked."""
+    """The fix as a diff. It is only for reading, since it is masked."""
     replacement: Replacement | None = None
     """The whole fix, if putting these lines in place gives the very bytes that were tested."""
 

@@ -9,6 +9,7 @@ class ReviewedPullRequest(Record):
     url: str
     """Its page. `--pr` takes this, and it names the forge, the repository and the number."""
     number: int
+    """Its number."""
     head: str
     """The commit that was reviewed."""
     base: str
@@ -16,8 +17,11 @@ class ReviewedPullRequest(Record):
     merge_base: str
     """The commit at which the change begins."""
     base_branch: str = ""
+    """The branch that it is to be merged into."""
     head_branch: str = ""
+    """The branch that it comes from."""
     is_fork: bool = False
+    """That branch is in another repository."""
     state: str = "open"
     """`open`, `closed` or `merged`."""
     folder: str = ""

@@ -12,7 +12,9 @@ class Contradiction(Record):
     """An earlier decision or plan that new work goes against, and how."""
 
     source: str
+    """The earlier decision or plan."""
     how: Text
+    """How the new work goes against it."""
 
     @property
     def warning(self) -> str:

@@ -41,6 +41,7 @@ class Correctable(Outcome):
     last_change: str = ""
     """What the last correction changed, in its author's words."""
     last_diff: str = ""
+    """The lines that the last correction changed, as a diff."""
 
     def _superseded_name(self) -> str:
         """What a document calls the one that it replaces. With a path, runs that read it would be shown that too."""

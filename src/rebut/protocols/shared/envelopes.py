@@ -40,10 +40,13 @@ class Delivery(Record):
     """An envelope, and what delivering it did."""
 
     envelope: Envelope
+    """The envelope."""
     effect: str
+    """What delivering it did, in words."""
     reply: str = ""
     """The answer, or the debate's decision, that went back to the sender."""
     absent: list[Absence] = Field(default=[])
+    """The roles that gave no usable reply to it."""
     started: str = ""
     """The kind of run that it started."""
     outcome: dict[str, Any] | None = None

@@ -28,17 +28,20 @@ class UndoneHunks(Record):
     """What came of undoing each of a change's hunks in turn, and running the tests."""
 
     tried: int = 0
+    """How many hunks were undone."""
     unnoticed: list[str] = Field(default=[])
     """The places of those without which every test does as it did."""
     not_tried: int = 0
-    """Time ran out, or the file would not parse without that hunk."""
+    """How many were not, because time ran out or the file would not parse without that hunk."""
 
 
 class ChangeEvidence(Record):
     """What the tests show about a change that passes its checks."""
 
     comparison: OldCodeResults = OldCodeResults()
+    """How the tests do on the code before the change."""
     hunks: UndoneHunks = UndoneHunks()
+    """Whether the tests notice when a part of the change is undone."""
 
     @property
     def is_proven(self) -> bool:

@@ -40,13 +40,19 @@ class FindingFix(Record):
     """What became of one of a review's findings."""
 
     id: str
+    """The finding's id, such as `F1`."""
     fingerprint: str
+    """Its fingerprint in the review."""
     path: str
+    """The file that it is in."""
     line: int
+    """Its first line, in the code that was reviewed."""
     problem: str
+    """What was wrong."""
     status: FixStatus
+    """Whether it is fixed, and whether a test shows that."""
     tests: list[str] = Field(default=[])
-    """Those that prove the fix: they fail before the work and pass after it."""
+    """The tests that prove the fix: they fail before the work and pass after it."""
     reason: str = ""
     """Why it is not proved, or not fixed."""
 

@@ -60,20 +60,30 @@ class TeamTask(Record):
     """One item of the lead's task list."""
 
     id: str
+    """Its name in this run."""
     task: str
+    """What is to be done."""
     assignee: str = "executor"
+    """Who is to do it. It is `user` for a task that was already ticked in a plan."""
     priority: Priority
+    """How much it matters."""
     status: TaskStatus = "pending"
+    """How far it has got."""
 
 
 class FindingResponse(Record):
     """The executor's answer to a finding, with its evidence checked."""
 
     action: Literal["fixed", "defended"]
+    """Whether the executor fixed the work or defended it."""
     reason: str
+    """What the executor says."""
     evidence: list[Evidence] = Field(default=[])
+    """The quotes that it cites."""
     command: str = ""
+    """A command that it cites in its defence."""
     output: str = ""
+    """What that command printed when Rebut ran it."""
     verified: bool = False
     """A quote was found, or the command exited with 0. Whether either bears on the finding is for the reviewer."""
 
@@ -82,15 +92,21 @@ class TeamFinding(Record):
     """A defect that the team's reviewer raised, and how it was settled."""
 
     id: str
+    """Its name in this run, such as `F1`."""
     round: int
     """The team's review that raised it. It is 0 for a finding that the team was started to fix."""
     criterion: str
     """The id of the criterion that the work breaks. Empty when it is outside the criteria."""
     problem: str
+    """What is wrong."""
     remedy: str
+    """What the reviewer suggests."""
     evidence: list[Evidence] = Field(default=[])
+    """The quotes that were cited for it."""
     status: TeamFindingStatus = "open"
+    """How it stands."""
     answer: FindingResponse | None = None
+    """The executor's last answer to it."""
     ruling: str = ""
     """The reason for its status."""
     run_id: str = ""
@@ -155,28 +171,38 @@ class TeamMessage(Record):
     """One entry in the team's mailbox."""
 
     time: str
+    """When it was sent."""
     sender: str
+    """The role that sent it."""
     to: str
+    """Its recipient."""
     type: MessageType
+    """What sort of message it is."""
     lines: list[str]
+    """Its text, line by line."""
 
 
 class Team(Outcome):
     """A team's result."""
 
     title: str
+    """The work's title."""
     stamp: Stamp | None = None
-    """None if the three did not all accept the work."""
+    """The team's sign-off. None if the three did not all accept the work."""
     tested: bool = False
     """Checks were run. They need not have been tests: each says how many it ran."""
     testing: ChangeEvidence | None = None
     """What the tests show about a change that passes its checks."""
     rounds: int = 0
+    """How many reviews there were."""
     branch: str | None = None
+    """The branch that has the change, if there is one."""
     start: str = ""
+    """The commit from which the work began."""
     commit: str = ""
-    """The change is what lies between `start` and this."""
+    """The work's last commit. The change is what lies between `start` and this."""
     files: dict[str, str] = Field(default={})
+    """Each changed file, with what happened to it, such as `added`, `changed` or `deleted`."""
     document: str = ""
     """The text, when that is the deliverable."""
     summary: str = ""
@@ -184,21 +210,29 @@ class Team(Outcome):
     left_undone: list[str] = Field(default=[])
     """What the executor said that it had not done, in any round, and did not later say that it had."""
     tasks: list[TeamTask] = Field(default=[])
+    """The lead's task list."""
     criteria: dict[str, str] = Field(default={})
+    """The acceptance criteria, by id."""
     replaced_criteria: list[str] = Field(default=[])
-    """An earlier run's that a correction did away with, each after its id. The stamp says nothing of them."""
+    """An earlier run's criteria that a correction did away with, each after its id. The stamp says nothing of them."""
     findings: list[TeamFinding] = Field(default=[])
+    """What the reviewer raised, and how each was settled."""
     checks: list[CheckResult] = Field(default=[])
+    """How each check did on the last submission."""
     faults: list[str] = Field(default=[])
+    """What code found wrong with the last submission, such as a failing check. No agent can overrule these."""
     weakened_tests: list[str] = Field(default=[])
+    """Signs that the change weakens the project's tests."""
     decision: str = ""
+    """The lead's decision, if it had to arbitrate."""
     messages: list[TeamMessage] = Field(default=[])
+    """The team's mailbox, oldest first."""
     review: str = ""
     """The id of the review whose findings it was to fix, if any."""
     fixes: list[FindingFix] = Field(default=[])
-    """What became of each of those."""
+    """What became of each of that review's findings."""
     pull_request: ReviewedPullRequest | None = None
-    """The one that was reviewed. The branch then starts at its head."""
+    """The pull request that was reviewed. The branch then starts at its head."""
 
     @property
     def push_command(self) -> str:
