@@ -62,9 +62,9 @@ async def test_a_slider_changes_the_winner_and_a_quote_opens_its_lines(tab, view
     await tab.goto(report.as_uri() if shared else viewer("/runs/last"))
 
     await tab.get_by_role("slider", name="Security").press("ArrowRight")
-    await expect(tab.locator("#verdict")).to_contain_text("No change: Redis wins")
+    await expect(tab.locator("#verdict")).to_contain_text("No change: Redis has the top score")
     await tab.locator("#weight-security").press("End")
-    await expect(tab.locator("#verdict")).to_contain_text("The winner changes: In memory wins")
+    await expect(tab.locator("#verdict")).to_contain_text("With these weights In memory has the top score")
     await tab.get_by_role("button", name="Reset").click()
     await expect(tab.locator(".total").first).to_have_text("76")
 
@@ -78,12 +78,10 @@ async def test_a_design_gets_another_round_and_is_approved_by_keyboard(tab, view
     await tab.goto(viewer())
     await tab.get_by_role("link", name="Expire the prices").press("Enter")
 
-    await tab.get_by_role("button", name="Override").click()
-    await expect(tab.get_by_role("alert")).to_contain_text("needs its text")
-    await tab.get_by_role("textbox", name="Your own decision").fill("Think of the night.")
+    await tab.get_by_role("textbox", name="What the team should look at").fill("Think of the night.")
     await tab.get_by_role("button", name="Another round").click()
     await expect(tab.locator(".kind", has_text="Round 3")).to_have_count(3)
-    await tab.get_by_role("textbox", name="Your own decision").focus()
+    await tab.get_by_role("textbox", name="A note").focus()
     for key in ("Tab", "Enter"):
         await tab.keyboard.press(key)
 
@@ -102,7 +100,8 @@ async def test_a_recovery_option_a_budget_an_override_and_a_cancellation(tab, vi
     await tab.get_by_role("button", name="Try again").click()
     await tab.get_by_label("Max calls").fill("50")
     await tab.get_by_role("button", name="Answer").click()
-    await tab.get_by_role("button", name="instead").click()
+    await tab.get_by_text("instead").first.click()
+    await tab.get_by_role("button", name="as my decision").first.click()
     await expect(tab.locator("h1")).to_contain_text("the user's choice")
 
     await debate("host")

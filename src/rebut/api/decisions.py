@@ -111,6 +111,19 @@ async def check_decisions(*, rerun: bool = False, **options: Unpack[RunOptions])
     return DecisionsCheck(ok=ok, decisions=checked, conformance=conformance)
 
 
+def check_record_of(root: Path, result: Result[Any]) -> PastDecision | None:
+    """The record that an accepted debate published, checked against today's code. None for any other run."""
+    if result.kind != "debate" or result.outcome is None or result.outcome.status != "accepted":
+        return None
+    for record in _read_records(root):
+        # A record whose front matter is broken names no run.
+        if record.fault and record.path in result.artifacts:
+            raise InputError(record.fault)
+        if str(record.fields.get("run")) == result.run_id:
+            return _check_premises(root, [record])[0] if record.is_live else _as_past_decision(record)
+    raise InputError("Its record is no longer among the project's decisions.")
+
+
 async def _with_reruns(root: Path, checked: list[PastDecision], options: RunOptions) -> list[PastDecision]:
     done = await rerun_experiments(
         root,

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from rebut.api.handoff import current_text
+from rebut.api.drafts import drafts_under
+from rebut.api.inputs import clean_text
 from rebut.api.options import Root
 from rebut.api.project import find_history, find_run, open_driver
 from rebut.config import Layer
@@ -15,6 +16,8 @@ from rebut.engine.inbox import needs_seats
 from rebut.journal.history import History
 from rebut.journal.store import InboxMessage
 from rebut.text.strings import listed
+
+_MAX_NOTE_CHARS = 2000
 
 
 async def all_questions(run: str, *, root: Root) -> dict[str, Pending]:
@@ -29,13 +32,7 @@ async def drafts_to_approve(run_id: str, approval: Pending, *, root: Root = None
     """The text of each draft that an approval would publish, with the user's edits, by path."""
     async with open_driver({"root": root}) as driver:
         history = await driver.history(run_id)
-    drafts = {}
-    for document in history.documents.values():
-        # A workflow may have other phases' drafts too, each in a scope of its own.
-        scope, is_draft, name = document.step.rpartition("draft/")
-        if is_draft and name != "review" and approval.step.startswith(f"{scope}approve"):
-            drafts[document.path] = current_text(driver.journal.root, document)
-    return drafts
+    return {draft.path: draft.text for draft in drafts_under(driver.journal.root, history, approval)}
 
 
 async def poll_run(run_id: str, *, root: Root) -> tuple[Result[Any], bool]:
@@ -55,18 +52,28 @@ async def poll_run(run_id: str, *, root: Root) -> tuple[Result[Any], bool]:
     return result, is_stalled
 
 
-async def post_answer(run_id: str, step: str, text: str | dict[str, Any], *, isolated: bool, root: Root) -> Layer:
+async def post_answer(
+    run_id: str, step: str, text: str | dict[str, Any], *, isolated: bool, root: Root, note: str = ""
+) -> Layer:
     """`deliver_answer`, for a caller that has no driver open."""
     async with open_driver({"root": root}) as driver:
-        return await deliver_answer(driver, run_id, step=step, text=text, isolated=isolated, new_settings={})
+        return await deliver_answer(driver, run_id, step=step, text=text, isolated=isolated, new_settings={}, note=note)
 
 
 async def deliver_answer(
-    driver: Driver, run_id: str, *, step: str, text: str | dict[str, Any], isolated: bool, new_settings: Layer
+    driver: Driver,
+    run_id: str,
+    *,
+    step: str,
+    text: str | dict[str, Any],
+    isolated: bool,
+    new_settings: Layer,
+    note: str = "",
 ) -> Layer:
     """Checks an answer and puts it in the run's inbox, for the process that owns the run.
 
     An answer to a spent budget is returned instead, as the limits to resume with. For any other, nothing is returned.
+    A `note` is kept with an approval, and changes nothing. It comes apart from `text`, where it could be a condition.
     """
     inbox, history = await _read_inbox_and_history(driver, run_id)
     unanswered = _unanswered(history, inbox)
@@ -86,6 +93,8 @@ async def deliver_answer(
 
     question = unanswered[step]
     value = read_answer(question.pending, question.lenient_schema, text)
+    if note.strip() and value.get("choice") == "approve" and "text" in value:
+        value["text"] = clean_text(note, what="note", limit=_MAX_NOTE_CHARS)
     message = InboxMessage(answer=Answered(step=step, inputs=question.inputs, value=value, isolated=isolated))
     if needs_seats(message):
         driver.check(history, driver.seat_pool(history, new_settings))

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from rebut.api.drafts import drafts_to_publish
 from rebut.api.options import Root
 from rebut.api.project import find_history, find_run, open_driver
 from rebut.core.results import Result, RunSummary
@@ -34,6 +35,15 @@ async def documents(run: str, *, root: Root = None) -> dict[str, str]:
     async with open_driver({"root": root}) as driver:
         history = await find_history(driver, run)
     return {document.path: document.text for document in history.documents.values()}
+
+
+async def documents_with_edits(run: str, *, root: Root = None) -> dict[str, str]:
+    """The same, but a draft that is still to be published is as the user has left it."""
+    async with open_driver({"root": root}) as driver:
+        result = await current_result(driver, run)
+        history = await driver.history(result.run_id)
+    drafts = {draft.path: draft.text for draft in drafts_to_publish(driver.journal.root, history, result)}
+    return {document.path: drafts.get(document.path, document.text) for document in history.documents.values()}
 
 
 async def verify(run: str, *, root: Root = None) -> Verification:

@@ -19,6 +19,12 @@ class _Change(NamedTuple):
         return self.start < other.end and other.start < self.end
 
 
+def is_edited(draft: str, current: str) -> bool:
+    """Whether the user has changed the draft's words, or added to its front matter."""
+    reworded = without_front_matter(draft).split() != without_front_matter(current).split()
+    return reworded or bool(front_matter_of(current).keys() - front_matter_of(draft).keys())
+
+
 def document_with_edits(draft: str, edited: str, final: str) -> str:
     """`final`, with what the user changed in the draft's text and added to its front matter."""
     body = with_edits(*map(without_front_matter, (draft, edited, final)))

@@ -13,7 +13,9 @@ def print_decision(decision: Decision) -> None:
         print_line(f"Missing: {one_line(missing)}")
     if decision.sharper_question:
         print_line(f"Try asking: {one_line(decision.sharper_question)}")
-    if decision.rationale:
+    if decision.rationale and decision.overruled:
+        print_line("\n" + one_line(f"Why the debate recommended {decision.overruled}: {decision.rationale}"))
+    elif decision.rationale:
         print_line(f"\n{one_line(decision.rationale)}")
     if decision.reconsidered:
         _print_revision(decision)
@@ -22,6 +24,7 @@ def print_decision(decision: Decision) -> None:
         print_line(one_line(f"New constraints: {new_constraints} {decision.rerun.why}"))
     if decision.scores and decision.compared:
         _print_scores(decision.scores)
+        _print_leads_choice(decision)
         _print_doubts(decision)
     if decision.decision and decision.unargued:
         print_line(one_line(f"Not argued: {'; '.join(decision.unargued)}"), "" if decision.compared else "yellow")
@@ -41,6 +44,14 @@ def _print_scores(scores: list[Score]) -> None:
     print_line()
     print_table(["Argument", "For", "Tech", "Align", "Sec", "Maint", "Feas", "Total"], rows, numbers_from=2)
     print_line()
+
+
+def _print_leads_choice(decision: Decision) -> None:
+    if decision._lead_chose:
+        top = decision.scores[0].total
+        options = dict.fromkeys(score.recommendation for score in decision.scores if score.total == top)
+        print_line(one_line(f"Top score: {' and '.join(options)} ({points(top)})."))
+        print_line(one_line(f"The lead's choice, since it was close: {decision.overruled or decision.decision}"))
 
 
 def _print_revision(decision: Decision) -> None:
@@ -71,7 +82,8 @@ def _print_doubts(decision: Decision) -> None:
     if decision.sensitivity.passes:
         changes.insert(0, "leaving out one judging pass")
     if changes:
-        print_line(f"The winner would change with: {', '.join(changes)}.", "yellow")
+        what = "top score" if decision._lead_chose else "winner"
+        print_line(f"The {what} would change with: {', '.join(changes)}.", "yellow")
 
 
 def _print_settlement(settlement: Settlement) -> None:

@@ -81,14 +81,16 @@ def _print_page(run: str) -> None:
 
 def _print_record(run: str) -> None:
     """Prints the run's documents or, if it has none yet, its result."""
-    from rebut.api import reading, revisions
+    from rebut.api import decisions, reading, revisions
     from rebut.cli.report import print_result
+    from rebut.core.errors import RebutError
+    from rebut.repo.project import find_root
 
     result = asyncio.run(reading.show(run))
     if not result.artifacts or result.outcome is None:
         print_result(result, as_json=False)
     else:
-        documents = asyncio.run(reading.documents(result.run_id))
+        documents = asyncio.run(reading.documents_with_edits(result.run_id))
         print(printable("\n".join(documents.values())), end="")
         for pending in result.pending:
             print(f"Waiting for: rebut answer {result.run_id} {pending.step} ANSWER", file=sys.stderr)
@@ -96,6 +98,14 @@ def _print_record(run: str) -> None:
             print(f"It revises run {result.outcome.revises}.", file=sys.stderr)
     for later in asyncio.run(revisions.revisions_of(result.run_id)):
         print(f"Run {later.run_id} ({later.status}) revises it.", file=sys.stderr)
+    try:
+        record = decisions.check_record_of(find_root(), result)
+    except RebutError as error:
+        print(f"Its premises were not checked. {error}", file=sys.stderr)
+        return
+    for premise in record.premises if record else []:
+        if premise.lost:
+            print(printable(f"A premise has gone: {premise.path}:{premise.start_line}"), file=sys.stderr)
 
 
 def accept(

@@ -87,6 +87,8 @@ def _print_command(command: str) -> None:
 
 
 def _print_design(design: Design) -> None:
+    if design.overruled:
+        print_line(one_line(f"The user overrode the team, which had recommended: {design.overruled}"), "yellow")
     print_line()
     for scenario in design.scenarios:
         print_line(one_line(f"Scenario: {scenario.name}"))
@@ -133,7 +135,9 @@ def _print_plan_finding(finding: PlanFinding, *, disposition: str | None, blocks
         labels.append("BLOCKS")
     if disposition:
         labels.append(disposition)
-    if finding.ruling:
+    if finding.closed_by == "user":
+        labels.append("conceded by the user")
+    elif finding.ruling:
         labels.append(finding.ruling)
     line = f"{finding.id} ({', '.join(labels)}) {finding.where}: {finding.problem}"
     print_line(one_line(line), "red" if blocks else "")

@@ -7,7 +7,7 @@ from typing import Any
 
 from rebut.artifacts import publishing
 from rebut.artifacts.current_text import CurrentDocument, read_current
-from rebut.artifacts.draft_edits import document_with_edits
+from rebut.artifacts.draft_edits import document_with_edits, is_edited
 from rebut.artifacts.reports import MAILBOX_GATE, append_once, mailbox_fault
 from rebut.core.errors import StorageError
 from rebut.core.events import Appended, Wrote
@@ -17,7 +17,6 @@ from rebut.engine.recorder import StepRecorder
 from rebut.text.encoding import read_text
 from rebut.text.masks import mask
 from rebut.text.strings import printable
-from rebut.text.yaml import front_matter_of, without_front_matter
 
 
 class DocumentWriter:
@@ -116,9 +115,7 @@ class DocumentWriter:
         return draft.text, read_text(self._root / draft.path)
 
     def was_edited(self, document: str) -> bool:
-        ours, theirs = self._versions(document)
-        reworded = without_front_matter(ours).split() != without_front_matter(theirs).split()
-        return reworded or bool(front_matter_of(theirs).keys() - front_matter_of(ours).keys())
+        return is_edited(*self._versions(document))
 
     def with_users_edits(self, document: str, final: str) -> str:
         """`final`, with what the user changed in the draft's text and added to its front matter."""

@@ -23,7 +23,7 @@ def needs_seats(message: InboxMessage) -> bool:
     """Ending a run, or approving its work, must be possible without the keys that it was started with."""
     if message.answer is None:
         return False
-    return message.answer.value.get("choice") not in ("approve", "concede", "decline")
+    return message.answer.value.get("choice") not in ("approve", "concede", "concede-only", "decline")
 
 
 async def drain_inbox(recorder: StepRecorder, *, answers: bool = True) -> None:

@@ -134,7 +134,8 @@ class StepRecorder:
         for key in self.history.before_upgrade.answered:
             answer = self.history.answers[key]
             # Consent is to the whole of a document, and the prompt shows only a part.
-            is_consent = pending.kind == "approval" and answer.value.get("choice") in ("approve", "concede")
+            choice = answer.value.get("choice")
+            is_consent = pending.kind == "approval" and choice in ("approve", "concede", "concede-only")
             if self.history.asked[key].pending == pending and not is_consent:
                 return answer
         return None

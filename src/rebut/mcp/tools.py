@@ -179,7 +179,7 @@ async def _list_runs(root: Path) -> str:
 async def _read_documents(root: Path, run: str) -> str:
     """The run's documents or, if it has none yet, its result."""
     result = await reading.show(run, root=root)
-    documents = await reading.documents(result.run_id, root=root)
+    documents = await reading.documents_with_edits(result.run_id, root=root)
     if not documents:
         return _result_as_json(result)
     return "\n\n".join(f"<!-- {path} -->\n{text}" for path, text in documents.items())

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from rebut.api import control, questions, revisions
+from rebut.api.drafts import drafts_version
 from rebut.api.project import open_driver
 from rebut.core.errors import InputError, RebutError
 from rebut.core.results import Progress
+from rebut.protocols.plan.rules import conceded_ids
 
 
 class Actions:
@@ -28,6 +30,7 @@ class Actions:
             case "cancel":
                 await control.cancel(run_id, reason=form.get("reason", ""), root=self._root)
             case "accept":
+                self._refuse_unseen_edits(run_id, form)
                 await control.accept(run_id, option=form.get("option") or None, root=self._root)
             case "resume":
                 await self._resume(run_id)
@@ -38,6 +41,10 @@ class Actions:
             case _:
                 raise InputError("There is no such action.")
         return run_id
+
+    def _refuse_unseen_edits(self, run_id: str, form: dict[str, str]) -> None:
+        if "drafts" in form and form["drafts"] != drafts_version(self._root, run_id):
+            raise InputError("The draft has changed since this page showed it.", "Read it below, and then try again.")
 
     async def _revise(self, run_id: str, correction: str) -> str:
         """Starts the revision, and returns its id as soon as it has one. Raises if it was refused."""
@@ -70,7 +77,13 @@ class Actions:
         answer = {
             name.removeprefix("field."): value.strip() for name, value in form.items() if name.startswith("field.")
         }
-        new_limits = await questions.post_answer(run_id, step, answer, isolated=False, root=self._root)
+        if answer.get("choice") in ("approve", "concede"):
+            self._refuse_unseen_edits(run_id, form)
+        if answer.get("choice") in ("concede", "concede-only") and conceded_ids(answer.get("text", "")) is None:
+            raise InputError("Nothing was conceded.", "Name the blockers as F1, F2, or name none to concede them all.")
+        new_limits = await questions.post_answer(
+            run_id, step, answer, isolated=False, root=self._root, note=form.get("note", "")
+        )
         if new_limits:
             self._run_in_background(run_id, control.resume(run_id, root=self._root, **new_limits))
         else:

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import re
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -61,12 +60,6 @@ def render_markdown(document: str) -> Markup:
     return Markup(_markdown_parser().renderer.render(tokens, _markdown_parser().options, {}))
 
 
-def without_typed_choices(prompt: str) -> str:
-    """A question without the lines that tell a terminal's user what to type, for which the page has buttons."""
-    choice_line = r"^(?:(?:approve|revise|round|override|concede|decline|[A-D])  .*|override .*|approve or decline)$"
-    return re.sub(choice_line, "", prompt, flags=re.MULTILINE).strip()
-
-
 def describe_cost(cost_usd: float | None) -> str:
     if cost_usd is None:
         return "unknown"
@@ -118,7 +111,6 @@ def _environment() -> Environment:
         "usage": describe_usage,
         "dollars": describe_cost,
         "counted": counted,
-        "without_typed_choices": without_typed_choices,
         "words": lambda name: str(name).replace("_", " "),
     }
     environment.globals |= {

@@ -6,9 +6,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from rebut.api.decisions import check_record_of
+from rebut.api.drafts import drafts_to_publish, drafts_version
 from rebut.api.options import Root
 from rebut.api.project import find_run, open_driver
 from rebut.api.revisions import can_be_revised
+from rebut.core.errors import RebutError
 from rebut.core.results import Result, RunSummary
 from rebut.evals.report import cost_table
 from rebut.journal.history import History
@@ -16,6 +19,7 @@ from rebut.journal.store import Journal
 from rebut.protocols.debate.documents import role_title
 from rebut.protocols.debate.rules import CRITERIA
 from rebut.viewer.annotations import MAX_LINES, annotate
+from rebut.viewer.choices import choices_of, without_choices
 from rebut.viewer.code import RunCode
 from rebut.viewer.html import render_page
 from rebut.viewer.timeline import timeline
@@ -25,8 +29,13 @@ _KINDS_WITH_A_TEMPLATE = ("debate", "design", "plan", "team", "review", "run", "
 Link = Callable[..., str]
 
 
-async def run_page(run: str, root: Root, link: Link | None = None, *, error: str = "") -> str:
-    """A run's page as HTML. With no `link` it is the report for sharing: it holds everything, and has no forms."""
+async def run_page(
+    run: str, root: Root, link: Link | None = None, *, error: str = "", typed: dict[str, str] | None = None
+) -> str:
+    """A run's page as HTML. With no `link` it is the report for sharing: it holds everything, and has no forms.
+
+    `typed` is the form that was refused with `error`.
+    """
     async with open_driver({"root": root}) as driver:
         summary = await find_run(driver.journal, run)
         version = await page_version(driver.journal, summary)
@@ -42,13 +51,14 @@ async def run_page(run: str, root: Root, link: Link | None = None, *, error: str
             version=version,
             link=link,
             error=error,
+            typed=typed or {},
         )
 
 
 async def page_version(journal: Journal, run: RunSummary) -> str:
     """A text that changes whenever the run's page would."""
     statuses = [each.status for each in (run, *await journal.revisions_of(run.run_id))]
-    return "-".join([str(await journal.length(run.run_id)), *statuses])
+    return "-".join([str(await journal.length(run.run_id)), *statuses, drafts_version(journal.root, run.run_id)])
 
 
 def _render(root: Path, history: History, result: Result[Any], **variables: Any) -> str:
@@ -76,5 +86,31 @@ def _render(root: Path, history: History, result: Result[Any], **variables: Any)
             role_title=role_title,
             criteria=CRITERIA,
             costs=cost_table,
+            choices_of=choices_of,
+            without_choices=without_choices,
+            **_standing(root, history, result),
             **variables,
         )
+
+
+def _standing(root: Path, history: History, result: Result[Any]) -> dict[str, Any]:
+    """What the run would publish, or what has become of what it published. The project's files say, not the journal."""
+    record, record_fault = None, ""
+    try:
+        record = check_record_of(root, result)
+    except RebutError as error:
+        record_fault = str(error)
+    approvals = [
+        answer.value for key, answer in history.answers.items() if history.asked[key].pending.kind == "approval"
+    ]
+    return {
+        # Taken before the drafts are read, so that an edit in between counts as one that the page has not shown.
+        "drafts_version": drafts_version(root, result.run_id),
+        "drafts": drafts_to_publish(root, history, result),
+        "published": [document for document in history.documents.values() if not document.path.startswith(".rebut/")],
+        "approval_notes": [
+            answer["text"] for answer in approvals if answer["choice"] == "approve" and answer.get("text")
+        ],
+        "record": record,
+        "record_fault": record_fault,
+    }

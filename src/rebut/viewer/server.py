@@ -101,7 +101,7 @@ class Viewer:
         try:
             next_run = await self.actions.submit(run_id, form)
         except InputError as error:
-            return HTMLResponse(await run_page(run_id, self.root, self.link, error=str(error)), 400)
+            return HTMLResponse(await run_page(run_id, self.root, self.link, error=str(error), typed=form), 400)
         return RedirectResponse(self.link(f"/runs/{next_run}"), 303)
 
     async def show_error(self, _: Request, error: Exception) -> Response:

@@ -225,6 +225,11 @@ class Decision(Outcome):
         return (self.decision or "") if self.overruled else ""
 
     @property
+    def _lead_chose(self) -> bool:
+        """Whether the lead settled a close debate. With the lead absent, the top score stands."""
+        return self.close and self.decision is not None and bool(self.rationale)
+
+    @property
     def compared(self) -> bool:
         """Whether more than one option was argued."""
         return len({argument.recommendation for argument in self.arguments}) > 1

@@ -47,6 +47,10 @@ async def approve(run: Run, run_input: PlanInput, plan: Plan, corrector: Correct
             name = f"approve/{CORRECTION}-{corrector.count}"
             attempts = 0
             continue
+        if answer.choice == "concede-only":
+            plan = rules.concede_blockers(plan, answer.text)
+            may_go_unasked = False
+            continue
         if answer.choice == "concede":
             plan = rules.concede_blockers(plan, answer.text)
         if not plan.blockers:
@@ -54,8 +58,8 @@ async def approve(run: Run, run_input: PlanInput, plan: Plan, corrector: Correct
 
 
 async def _ask_user(run: Run, step: str, plan: Plan) -> Approval:
-    choices = ["concede" if plan.blockers else "approve", "revise", "decline"]
-    schema = ReplySchema.of(Approval).where("choice", enum=choices)
+    choices = ["concede", "concede-only"] if plan.blockers else ["approve"]
+    schema = ReplySchema.of(Approval).where("choice", enum=[*choices, "revise", "decline"])
     prompt = _describe(plan, path=run.documents.path_of("plan"))
     answer = await run.user.ask(step, kind="approval", prompt=prompt, schema=schema, inputs=plan, so_far=plan)
     if answer.choice == "decline" and answer.text:
@@ -73,6 +77,7 @@ def _describe(plan: Plan, *, path: str) -> str:
         path=path,
         summary=plan.summary or as_prose(plan.text),
         tasks=[unescaped(line) for line in validity.task_lines(plan.text)],
+        conceded=[f"{finding.id} {finding.problem}" for finding in plan.findings if finding.closed_by == "user"],
         findings=[f"{finding.id} ({finding.severity}) {finding.problem}" for finding in plan._unanswered_findings()],
         assumptions=[f"{item.id} ({item.status}) {item.claim}" for item in unproved],
         questions=[f"{key} {unescaped(text)}" for key, text in questions.items()],

@@ -177,5 +177,5 @@ class Reedit(Record):
 class Approval(Record):
     """The user's answer to a reviewed plan. `text` is a correction, the blockers to concede, or why it is declined."""
 
-    choice: Literal["approve", "concede", "revise", "decline"]
+    choice: Literal["approve", "concede", "concede-only", "revise", "decline"]
     text: str = ""

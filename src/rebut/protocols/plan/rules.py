@@ -76,18 +76,24 @@ def still_contradicted(earlier: list[Contradiction], critiques: list[Critique]) 
     return kept + [contradiction for critique in critiques for contradiction in critique.contradicts]
 
 
-def concede_blockers(plan: Plan, users_text: str) -> Plan:
-    """The plan with those blockers closed that the user names. Naming none, or "all", closes them all."""
+def conceded_ids(users_text: str) -> list[str] | None:
+    """The findings that a concession names: none means all. None if it is not a bare list, as "F1 but not F2"."""
     if users_text.lower() in ("", "all"):
-        conceded_ids = [finding.id for finding in plan.blockers]
-    elif _LIST_OF_IDS.fullmatch(users_text):
-        conceded_ids = re.findall(r"F\d+", users_text.upper())
-    else:
-        # Anything but a bare list, such as "F1 but not F2", concedes nothing, so the user is asked again.
+        return []
+    if _LIST_OF_IDS.fullmatch(users_text):
+        return re.findall(r"F\d+", users_text.upper())
+    return None
+
+
+def concede_blockers(plan: Plan, users_text: str) -> Plan:
+    """The plan with those blockers closed that the user names. Doubtful words close none, so they are asked again."""
+    named = conceded_ids(users_text)
+    if named is None:
         return plan
+    conceded = named or [finding.id for finding in plan.blockers]
     findings = []
     for finding in plan.findings:
-        if is_open_blocker(finding) and finding.id in conceded_ids:
+        if is_open_blocker(finding) and finding.id in conceded:
             finding = finding.model_copy(update={"ruling": "conceded", "ruling_reason": "", "closed_by": "user"})
         findings.append(finding)
     return plan.model_copy(update={"findings": findings})

@@ -22,13 +22,13 @@ function reweigh() {
   const [best, ...rest] = totals.sort((one, other) => other.total - one.total);
   const rival = rest.find((each) => each.option !== best.option);
   const lead = rival ? +(best.total - rival.total).toFixed(1) : null;
-  const changed = best.option !== panel.dataset.winner;
+  const changed = best.option !== panel.dataset.top;
   const verdict = document.getElementById("verdict");
   verdict.classList.toggle("changed", changed || lead === 0);
   verdict.textContent =
     lead === 0
-      ? `It is a tie between ${best.option} and ${rival.option}.`
-      : `${changed ? "The winner changes:" : "No change:"} ${best.option} wins${lead ? ` by ${lead}` : ""}.`;
+      ? `${best.option} and ${rival.option} tie for the top score.`
+      : `${changed ? "With these weights" : "No change:"} ${best.option} has the top score${lead ? `, by ${lead}` : ""}.`;
 }
 
 document.addEventListener("input", (event) => event.target.type === "range" && reweigh());
