@@ -42,7 +42,7 @@ async def carry_over(
     for index, earlier in enumerate(previous):
         trace = Trace() if index in in_place else next(traces)
         if location := in_place.get(index) or trace.moved_to:
-            _add_earlier_finding(candidates, as_raised(earlier), location)
+            _add_earlier_finding(candidates, _with_fix_in(location.path, as_raised(earlier)), location)
         elif await _is_still_open(run, run_input, policy, earlier, trace):
             missing.still_open.append(earlier)
         else:
@@ -59,6 +59,14 @@ async def _trace(run: Run, change: Change, lost: list[Finding], *, taken: list[L
         return []
     find = partial(trace_findings, change=change, findings=lost, taken=taken)
     return await run.project.read("previous/traces", lost, list[Trace], find)
+
+
+def _with_fix_in(path: str, earlier: Finding) -> Finding:
+    """A fix follows its finding to another file. Left behind, it would not apply, and the proof would be lost."""
+    if earlier.test is None:
+        return earlier
+    fix = [edit.model_copy(update={"path": path}) if edit.path == earlier.path else edit for edit in earlier.test.fix]
+    return earlier.model_copy(update={"test": earlier.test.model_copy(update={"fix": fix})})
 
 
 def _add_earlier_finding(candidates: list[Candidate], earlier: Finding, location: Location) -> None:

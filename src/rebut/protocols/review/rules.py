@@ -21,7 +21,7 @@ from rebut.protocols.review.models import (
 )
 from rebut.protocols.review.replies import Refutation
 from rebut.protocols.review.unseen import masked_places, why_unseen
-from rebut.repo.project import IGNORE_FILE
+from rebut.repo.project import IGNORE_FILE, is_under
 
 _STATUS_ORDER: dict[FindingStatus, int] = {
     "reproduced": 0,
@@ -215,7 +215,12 @@ def conclude(
     judged.sort(key=lambda pair: _worst_first(pair[0]))
     new: list[Finding] = []
     known: list[Finding] = []
-    fixed = list(so_far.missing.fixed)
+    # A dismissed finding is never open, but one outside the named paths has not been looked for.
+    fixed = [
+        finding
+        for finding in so_far.missing.fixed
+        if finding.fingerprint not in run_input.dismissed or is_under(finding.path, run_input.change.only)
+    ]
     evidence: list[Evidence] = []
     for number, (unnumbered, earlier) in enumerate(judged, 1):
         finding = _with_number(unnumbered, number)
