@@ -92,7 +92,6 @@ def test_comments_are_posted_read_edited_and_followed_through_pushes(hub, pull, 
     pull.resolve(pull.threads[1], "maintainer")
     first, *_ = forge.threads()
     forge.edit_comment(first.comments[0], "Fixed.")
-    forge.reply(first, "Good.")
     forge.resolve(first)
     forge.edit_comment(forge.add_comment("One."), "Two.")
     hub.push("change", {"shop/old.py": None, PATH: "top\n" + NEW.replace("five more", "six")}, force_from="main")
@@ -105,10 +104,9 @@ def test_comments_are_posted_read_edited_and_followed_through_pushes(hub, pull, 
         (30, "new"),
         (31, "old"),
     ]
-    assert [(comment.body, comment.is_mine) for comment in threads[0].comments] == [("Fixed.", True), ("Good.", True)]
+    assert [(comment.body, comment.is_mine) for comment in threads[0].comments] == [("Fixed.", True)]
     assert [comment.is_mine for comment in threads[1].comments] == [True, False, False, False]
     assert [thread.is_resolved for thread in threads] == [True, True, False, False]
-    assert threads[1].resolved_by == "maintainer"
     assert [(comment.body, comment.is_mine) for comment in forge.comments()][2:] == [("Thanks.", False), ("Two.", True)]
     assert [user for user in ("maintainer", "reader", "stranger", "app[bot]", "") if forge.can_write(user)] == [
         "maintainer"
@@ -169,14 +167,14 @@ def test_githubs_rate_limits_and_pace_are_kept(hub, pull, forge, waits, monkeypa
 
 
 @only_gitlab
-def test_gitlabs_late_diff_is_waited_for_and_a_push_dismisses_nothing(hub, pull, forge, waits):
+def test_gitlabs_late_diff_is_waited_for_and_a_push_may_resolve_a_thread(hub, pull, forge, waits):
     hub.reads_before_diff, hub.resolves_outdated_threads = 2, True
     forge.post_review(pull.head, [on(6)], "")
     hub.push("change", {PATH: NEW.replace("five more", "six")})
 
     [thread] = forge.threads()
 
-    assert waits == [1, 1] and thread.is_resolved and thread.resolved_by == ""
+    assert waits == [1, 1] and thread.is_resolved and thread.line is None
     assert forge.suggestion_tag(on(8, start_line=4)) == "suggestion:-4+0"
 
 
@@ -185,7 +183,9 @@ def test_errors_name_their_cause_and_remedy(hub, pull, forge, tmp_path, monkeypa
     forge.post_review(pull.head, [on(5)], "One.")
     hub.is_read_only = True
     for write in (lambda: forge.add_comment("No."), lambda: forge.resolve(forge.threads()[0])):
-        with pytest.raises(NotAllowed, match=r"read-only token for a pull request from a fork|`api` scope"):
+        with pytest.raises(
+            NotAllowed, match=r"read-only token for a pull request from a fork|`contents: write`|`api` scope"
+        ):
             write()
     with pytest.raises(NotFound, match=r"shop.9.*Check the number"):
         open_forge(tmp_path, pull.url[:-1] + "9").pull_request()

@@ -117,9 +117,9 @@ class Model:
             return {"evidence": [], "reason": "It holds.", "verdict": "stands"}
         return {"shown_by_tests": "As I said.", "withdrawn": [], "findings": []}
 
-    def review(self, *findings, code=1):
+    def review(self, *findings, code=1, flags=()):
         self.findings = list(findings)
-        return run_json("review", "--pr", "1", "--post", "--model", self.seat, "--depth", "auto", code=code)
+        return run_json("review", "--pr", "1", "--post", "--model", self.seat, "--depth", "auto", *flags, code=code)
 
 
 @pytest.mark.usefixtures("sandbox")
@@ -138,7 +138,7 @@ def test_from_opening_through_a_fix_a_dismissal_a_rename_and_a_force_push(hub, p
     assert f"```{tag}\n    return sum(prices)\n```" in on_total.body and "def test_total" in on_total.body
     assert "proved by a test" in on_count.body and "suggestion" not in on_count.body and "```diff" not in on_count.body
     assert "not proved" in on_round.body and "failing test" not in on_round.body
-    assert RATE["problem"] in section(summary_of(pull), "Findings with no line in the diff")
+    assert RATE["problem"] in section(summary_of(pull), "Findings that could not go on a line of the diff")
     assert len(pull.threads) == 3 and "3 blockers" in summary_of(pull) and pull.head in summary_of(pull)
 
     # A partial fix, which moves the other lines. The reviewer puts one fault in other words, and misses the rest.
@@ -156,19 +156,23 @@ def test_from_opening_through_a_fix_a_dismissal_a_rename_and_a_force_push(hub, p
     pull.resolve(on_count, "author")
     pull.reply(on_round, "maintainer", "/dismiss We sell in whole euros, @finance")
     pull.comment("maintainer", "rebut dismiss " + re.search(r"/dismiss (\w+)", summary_of(pull))[1])
-    model.review(ROUND | {"problem": "Prices lose their cents.", "severity": "moderate"})
+    model.review(ROUND | {"problem": "Prices lose their cents.", "severity": "moderate"}, flags=["--no-run"])
 
+    # That review ran nothing, and the next one still has the test.
+    assert "was not run this time" in on_count.body and "proved by a test" not in on_count.body
     assert "**Dismissed.** By maintainer: We sell in whole euros" in on_round.body and on_round.resolved_by
     assert "@finance" not in on_round.body and "**blocks**" in on_count.body
     assert section(summary_of(pull), "Dismissed").count("By maintainer") == 2
-    assert len(pull.threads) == 3 and "1 blocker:" in summary_of(pull) and "count: author." in summary_of(pull)
+    assert len(pull.threads) == 3 and "1 blocker:" in summary_of(pull) and "from author were" in summary_of(pull)
 
     # A rename, with a new fault.
     renamed = mended.replace("def total(prices):", "def total(prices=[]):")
     hub.push("work", {"till.py": None, "basket.py": renamed})
     default = fault("def total(prices=[]):", "The default is shared.", "low", path="basket.py")
-    model.review(default, ROUND | {"path": "basket.py"}, count | {"path": "basket.py", "fix": []})
+    model.review(default, ROUND | {"path": "basket.py"}, COUNT | {"path": "basket.py"})
 
+    # Its test ran again, and so did its wrong fix, in the new file.
+    assert "Its test is no proof" in on_count.body and "does not apply" not in on_count.body
     assert pull.code_at(thread_of(pull, "default is shared")) == default["quote"]
     assert (on_count.path, on_count.line) == ("basket.py", 8) or "now at [`basket.py:8`]" in on_count.body
     assert len(pull.threads) == 4 and "**Dismissed.**" in on_round.body and "1 blocker:" in summary_of(pull)
@@ -225,6 +229,8 @@ def test_the_command_posts_only_when_told_and_prints_the_review_if_it_cannot(hub
     shown = run(*review, "--post", "--dry-run").out
     planned = run_json("post", "last", "--dry-run")["actions"]
     assert "Would add: till.py:2" in shown and TOTAL["problem"] in shown and not hub.writes
+    assert "filled every seat" in planned[-1]["text"] and str(server.server_port) not in planned[-1]["text"]
+    assert "Would add: till.py:2" in run("post", "last", "--dry-run", env=no_tokens).out
 
     hub.is_read_only = True
     failed = run(*review, "--post")
@@ -270,6 +276,19 @@ async def test_a_strangers_copy_is_no_state_and_a_dismissal_can_be_taken_back(hu
     assert (await reviewing(post=False)).outcome.known == []
 
 
+async def test_a_narrowed_review_says_so_and_calls_no_dismissed_finding_fixed(hub, pull):
+    await reviewing(TOTAL)
+    pull.reply(pull.threads[0], "maintainer", "/dismiss")
+    hub.push("work", {"other.py": "x = 1\n"})
+
+    assert (await reviewing(paths=["other.py"])).outcome.fixed == []
+    assert "Only its changes in `other.py`" in summary_of(pull)
+
+    hub.push("work", {"till.py": BAD.replace("sum(prices[1:])", "sum(prices[1:], 0)")})
+    await reviewing()
+    assert "**Dismissed.**" in pull.threads[0].body and "fixed" not in summary_of(pull).lower()
+
+
 async def test_long_findings_and_refused_lines_lose_nothing(hub, pull):
     noise = " ".join(f"@u{number * 7919 % 100_003}" for number in range(15_000))
     outside = [fault(f"UNUSED_{number} = {number}", f"Number {number}. {noise[:3000]}") for number in range(8, 12)]
@@ -279,6 +298,9 @@ async def test_long_findings_and_refused_lines_lose_nothing(hub, pull):
 
     bodies = [comment.body for comment in pull.comments]
     assert result.exit_code == 1 and "are in the summary" in result.posting.warnings[0]
-    assert not pull.threads and len(bodies) > 2 and max(map(len, bodies)) <= 65_536 and "@u" not in json.dumps(bodies)
+    # GitHub refuses a review as a whole, and GitLab one comment.
+    added = [action.about for action in result.posting.actions if COUNT["problem"] in action.text[:200]]
+    assert len(pull.threads) == isinstance(hub, GitLab) and ("till.py:6" in added or not pull.threads)
+    assert len(bodies) > 2 and max(map(len, bodies)) <= 65_536 and "@u" not in json.dumps(bodies)
     assert (await rebut.post("last")).actions == []
     assert len((await reviewing(post=False)).outcome.known) == 6

@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from rebut.forges.records import Comment
-from rebut.posting.escaping import block, prose
+from rebut.posting.escaping import block, passage, prose
 from rebut.posting.state import State, Tracked, state_of, with_state
 from rebut.protocols.review.models import Finding
 from rebut.protocols.review.patches import replacement_between
@@ -47,13 +47,24 @@ def test_a_models_words_and_code_show_as_written_and_do_nothing(text):
     assert not re.search(r"@|[#!&%~$]\w|GH-\d|://|www\.|:tada:", plain)
     assert block_tags == {"pre", "code"} and code.strip("\n") == text
     # What a bot, or GitLab's search for quick actions, would find in the source.
-    assert not re.search(r"@|^\s*/|<!--", f"{prose(text)}\n{block(text)}", re.MULTILINE)
+    assert not re.search(r"@|^\s*/|<!--", f"{prose(text)}\n{block(text)}\n{passage(text, 500)}", re.MULTILINE)
+    assert shown(passage(text, 500))[0] <= {"p", "code", "pre", "ol", "ul", "li"}
+
+
+def test_a_passage_keeps_its_paragraphs_lists_and_code():
+    text = "Use\nthis:\n```python\nif a:\n    b()\n```\n1. Ask <b>\n\n```suggestion\nc"
+
+    assert (
+        passage(text, 500, label="L")
+        == "L Use this:\n\n```python\nif a:\n    b()\n```\n\n1. Ask \\<b\\>\n\n```\nc\n```"
+    )
+    assert passage("- one two", 5, label="L") == "L\n\n- one…"
 
 
 def test_backticks_and_a_files_ending_cannot_change_what_a_text_is():
     for text in ("`a`@b`c`", "``a`` <b> `", "`a\\`#1 <b>`", "\\`<b>`#1"):
         assert shown(prose(text))[0] <= {"p", "code"}
-    assert [block("x", name).split("\n")[0] for name in ("py", "suggestion", "mermaid")] == ["```py", "```", "```"]
+    assert [block("x", name).split("\n")[0] for name in ("py", "glql", "mermaid")] == ["```py", "```", "```"]
 
 
 @pytest.mark.parametrize(

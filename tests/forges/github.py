@@ -118,13 +118,6 @@ class GitHub(LoopbackForge):
         comments = [Comment(self.me, comment["body"])]
         return Thread(file.path, comment["line"], comment.get("start_line"), side, comments, head)
 
-    def _pulls_create_reply_for_review_comment(self, request, number, comment_id):
-        pull = self.pull_at(number)
-        for thread in pull.threads:
-            if thread.comments[0].id == int(comment_id):
-                return 201, self._shown(pull, pull.reply(thread, self.me, _check_size(request.body["body"])))
-        raise Refusal(404, "Not Found")
-
     def _pulls_update_review_comment(self, request, comment_id):
         return self._update(request, comment_id, is_on_a_line=True)
 
@@ -190,7 +183,6 @@ class GitHub(LoopbackForge):
             }
             for comment in thread.comments
         ]
-        is_by_a_person = thread.resolved_by and not thread.resolved_by.endswith("[bot]")
         return {
             "__typename": "PullRequestReviewThread",
             "id": f"PRRT_{thread.id}",
@@ -199,8 +191,6 @@ class GitHub(LoopbackForge):
             "diffSide": "LEFT" if thread.side == "old" else "RIGHT",
             "isOutdated": thread.is_outdated,
             "isResolved": bool(thread.resolved_by),
-            # The schema gives it the type User, which an app is not.
-            "resolvedBy": _actor(thread.resolved_by) if is_by_a_person else None,
             "comments": self._connection(comments),
         }
 

@@ -15,7 +15,6 @@ _ROUTES = {
     ("GET", _REQUEST + "/discussions"): "_discussions",
     ("POST", _REQUEST + "/discussions"): "_start_discussion",
     ("PUT", _REQUEST + r"/discussions/(\w+)"): "_resolve",
-    ("POST", _REQUEST + r"/discussions/(\w+)/notes"): "_reply",
     ("POST", _REQUEST + "/notes"): "_add_note",
     ("PUT", _REQUEST + r"/notes/(\d+)"): "_edit_note",
 }
@@ -161,10 +160,6 @@ class GitLab(LoopbackForge):
         assert set(request.body) == {"resolved"}
         thread.resolved_by = (thread.resolved_by or self.me) if request.body["resolved"] else None
         return 200, self._discussion(pull, thread), {}
-
-    def _reply(self, request, number, discussion_id):
-        pull = self.pull_at(number)
-        return 201, self._note(pull.reply(_thread_at(pull, discussion_id), self.me, _checked(request.body["body"]))), {}
 
     def _add_note(self, request, number):
         return 201, self._note(self.pull_at(number).comment(self.me, _checked(request.body["body"]))), {}

@@ -49,6 +49,7 @@ async def _post_run(driver: Driver, run_id: str, *, dry_run: bool) -> Posting:
         change=run_input.change,
         caveats=history.caveats,
         dry_run=dry_run,
+        has_token=bool(service_of(forge.address).token),
     )
 
 

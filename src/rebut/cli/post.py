@@ -59,4 +59,5 @@ def print_posting(posting: "Posting") -> None:
 
 def print_posting_error(posting: "Posting") -> None:
     if posting.error:
-        print(f"Error: the review is not posted in full. {printable(posting.error)}", file=sys.stderr)
+        outcome = "the comments cannot be shown" if posting.dry_run else "the review is not posted in full"
+        print(f"Error: {outcome}. {printable(posting.error)}", file=sys.stderr)

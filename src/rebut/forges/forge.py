@@ -52,8 +52,6 @@ class Forge(Protocol):
     def edit_comment(self, comment: Comment, body: str) -> None:
         """Replaces the text of a comment of either kind."""
 
-    def reply(self, thread: Thread, body: str) -> None: ...
-
     def resolve(self, thread: Thread, resolved: bool = True) -> None:
         """Resolves a thread, or opens it again. On GitHub a token that may comment may yet be `NotAllowed` this."""
 

@@ -18,7 +18,7 @@ fragment page on PullRequestReviewCommentConnection {
 _THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 50, after: $after) {
     pageInfo { hasNextPage endCursor }
-    nodes { id path line diffSide isOutdated isResolved resolvedBy { login } comments(first: 50) { ...page } }
+    nodes { id path line diffSide isOutdated isResolved comments(first: 50) { ...page } }
   } } }
 }"""
 _LATER_COMMENTS = """query($id: ID!, $after: String) {
@@ -126,7 +126,6 @@ class GitHub:
                     line=None if node["isOutdated"] else node["line"],
                     side="old" if node["diffSide"] == "LEFT" else "new",
                     is_resolved=node["isResolved"],
-                    resolved_by=_login(node["resolvedBy"]) if node["isResolved"] else "",
                     comments=[self._line_comment(comment) for comment in sent],
                 )
             )
@@ -152,15 +151,12 @@ class GitHub:
         doing = f"edit a comment on {self.address.name}"
         self._api.write("PATCH", f"{self._repository}/{comment.id}", {"body": body}, doing=doing)
 
-    def reply(self, thread: Thread, body: str) -> None:
-        first = thread.comments[0].id.removeprefix("pulls/")
-        self._api.write("POST", f"{self._pull}/{first}/replies", {"body": body}, doing=f"reply on {self.address.name}")
-
     def resolve(self, thread: Thread, resolved: bool = True) -> None:
-        if resolved:
-            self._api.graphql(_RESOLVE, {"id": thread.id}, doing=f"resolve a thread on {self.address.name}")
-        else:
-            self._api.graphql(_UNRESOLVE, {"id": thread.id}, doing=f"reopen a thread on {self.address.name}")
+        mutation, verb = (_RESOLVE, "resolve") if resolved else (_UNRESOLVE, "reopen")
+        try:
+            self._api.graphql(mutation, {"id": thread.id}, doing=f"{verb} a thread on {self.address.name}")
+        except NotAllowed as error:
+            raise NotAllowed(error.without_remedy, "For that, the token needs `contents: write`.") from error
 
     def _thread_nodes(self) -> Iterator[Any]:
         owner, _, name = self.address.repository.partition("/")

@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -97,19 +96,13 @@ class GitLab:
                 continue
             # After a push, GitLab moves each position that it can to the new head, and leaves the others.
             is_outdated = position["head_sha"] != head_sha
-            is_resolved = bool(first.get("resolved"))
-            resolved_by = _username(first.get("resolved_by")) if is_resolved else ""
-            if resolved_by and is_outdated and self._resolves_outdated_threads:
-                # GitLab then names whoever pushed, who may never have read the thread.
-                resolved_by = ""
             threads.append(
                 Thread(
                     id=discussion_id,
                     path=position["new_path"] or position["old_path"],
                     line=None if is_outdated else position.get("new_line") or position.get("old_line"),
                     side="old" if position.get("old_line") and not position.get("new_line") else "new",
-                    is_resolved=is_resolved,
-                    resolved_by=resolved_by,
+                    is_resolved=bool(first.get("resolved")),
                     comments=[self._comment(note) for note in notes],
                 )
             )
@@ -128,10 +121,17 @@ class GitLab:
         require_head(request, head_sha)
         commits = {"head_sha": head_sha, "start_sha": request.base_sha, "base_sha": request.merge_base_sha}
         positions = [commits | _position(comment, files.get(comment.path)) for comment in comments]
+        refusals = []
         for comment, position in zip(comments, positions, strict=True):
             discussion = {"body": comment.body, "position": position}
             doing = f"comment on {comment.path}:{comment.line} of {self.address.name}"
-            self._api.write("post", f"{self._merge_request}/discussions", discussion, doing=doing)
+            try:
+                self._api.write("post", f"{self._merge_request}/discussions", discussion, doing=doing)
+            except Refused as refusal:
+                # It must not cost the others their lines.
+                refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
 
     def suggestion_tag(self, comment: LineComment) -> str:
         return f"suggestion:-{comment.line - comment.first_line}+0"
@@ -143,10 +143,6 @@ class GitLab:
     def edit_comment(self, comment: Comment, body: str) -> None:
         doing = f"edit a comment on {self.address.name}"
         self._api.write("put", f"{self._merge_request}/notes/{comment.id}", {"body": body}, doing=doing)
-
-    def reply(self, thread: Thread, body: str) -> None:
-        path = f"{self._merge_request}/discussions/{thread.id}/notes"
-        self._api.write("post", path, {"body": body}, doing=f"reply on {self.address.name}")
 
     def resolve(self, thread: Thread, resolved: bool = True) -> None:
         verb = "resolve" if resolved else "reopen"
@@ -171,11 +167,6 @@ class GitLab:
             if notes := [note for note in discussion["notes"] if not note["system"]]:
                 discussions[discussion["id"]] = notes
         return discussions
-
-    @cached_property
-    def _resolves_outdated_threads(self) -> bool:
-        project = self._api.get(self._project, doing=f"read the settings of {self.address.repository}")
-        return bool(project.get("resolve_outdated_diff_discussions"))
 
     def _access_level(self, user: str) -> int:
         doing = f"read what {user} may do"

@@ -132,8 +132,6 @@ class Thread(Record):
     """The last of its lines, where the forge now shows it. None if those have changed since: it is outdated."""
     side: Side = "new"
     is_resolved: bool = False
-    resolved_by: str = ""
-    """Empty if it is open, or if the forge does not say, as GitHub does not of an app."""
     comments: list[Comment] = Field(min_length=1)
     """Oldest first."""
 

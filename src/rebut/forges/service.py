@@ -27,7 +27,7 @@ _HOST_VARIABLES = {"github": "GH_HOST", "gitlab": "GITLAB_HOST"}
 _API_PATHS = {"github": "/api/v3", "gitlab": "/api/v4"}
 _PERMISSIONS = {
     "github": (
-        "To post, the token needs `pull-requests: write`, and to resolve a thread `contents: write`. "
+        "To post, the token needs `pull-requests: write`. "
         "A `pull_request` workflow gets a read-only token for a pull request from a fork, whatever it asks for."
     ),
     "gitlab": "To post, the token needs the `api` scope and the Developer role. CI_JOB_TOKEN cannot comment.",

@@ -1,5 +1,6 @@
 """The text of each comment, with its hidden state, cut until the forge will take it."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -29,6 +30,7 @@ class _Size(NamedTuple):
 _SIZES = (_Size(12_000, True), _Size(2000, True), _Size(2000, False), _Size(300, False))
 # How many entries each of the summary's lists has. All that they leave out has a comment of its own.
 _LIST_LENGTHS = (100, 30, 10, 0)
+_ADDRESS = r"https?://\S*[\w/]"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +66,7 @@ class CommentWriter:
                 "summary.md",
                 updates=updates,
                 sections=[self._section(update) for update in held if update.tracked.standing == "open"],
-                notes=notes,
+                notes=[_without_addresses(note) for note in notes],
                 most=most,
             )
             body = with_state(text, self._state("summary", held, _SIZES[0]))
@@ -96,6 +98,8 @@ class CommentWriter:
             f"posting/templates/{template}",
             review=self.review,
             pull_request=self.pull_request,
+            only=self.change.only,
+            passage=escaping.passage,
             prose=escaping.prose,
             code=escaping.code,
             block=escaping.block,
@@ -113,3 +117,9 @@ class CommentWriter:
         path = quote(self.pull_request.folder + finding.path)
         repository = f"{self.address.server}/{self.address.repository}"
         return f"{repository}/{section}/{self.pull_request.head}/{path}#L{finding.line}"
+
+
+def _without_addresses(note: str) -> str:
+    """A seat's name, or its error, may have the address of a private server, and a pull request may be public."""
+    in_no_name = re.sub(rf"@{_ADDRESS}", "", note)
+    return re.sub(_ADDRESS, "[address left out]", in_no_name)

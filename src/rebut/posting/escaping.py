@@ -6,6 +6,8 @@ for such words in a comment's source, even inside fences. So they are shown as c
 
 import re
 
+from markdown_it import MarkdownIt
+
 from rebut.text.strings import fenced, one_line, printable
 
 _PIECE = re.compile(r"`(?P<span>[^`]+)`|[^\s`]+|`")
@@ -16,6 +18,32 @@ _BLOCK_START = re.compile(r"^(\d*)([+=:.)-])(?![^\s+=-])")
 _ACTIVE_CODE = re.compile(r"@\w|<!--|```|^\s*(?:/[a-z]|>>>)", re.IGNORECASE | re.MULTILINE)
 _PUNCTUATION = re.compile(r"[^\w\s.,()='\"-]|_", re.ASCII)
 _ACTIVE_CHARACTER = re.compile(r"[&<>@/`]")
+# Some other names make a forge draw, query or apply the block.
+_LANGUAGE = re.compile(
+    r"py|python|[cm]?[jt]sx?|javascript|typescript|go|rs|rust|java|kt|kotlin|scala|rb|ruby|php|swift|dart|exs?"
+    r"|c|h|cc|cpp|cs|csharp|sh|bash|sql|json|ya?ml|toml|diff"
+)
+_PARAGRAPHS_LISTS_AND_FENCES = MarkdownIt("zero").enable(["list", "fence"])
+
+
+def passage(text: str, limit: int, *, label: str = "") -> str:
+    """A text with its paragraphs, list items and fenced code, each written anew. `label` is Markdown that leads it."""
+    text = printable(text)
+    if len(text) > limit:
+        text = f"{text[:limit]}…"
+    tokens = _PARAGRAPHS_LISTS_AND_FENCES.parse(text)
+    parts = []
+    bullet = ""
+    for token in tokens:
+        if token.type == "list_item_open":
+            bullet = f"{token.info}{token.markup} "
+        elif token.type == "fence":
+            parts.append(block(token.content, token.info.strip()))
+        elif token.type == "inline":
+            parts.append(bullet + prose(token.content))
+            bullet = ""
+    starts_with_words = bool(tokens) and tokens[0].type == "paragraph_open"
+    return (label + (" " if starts_with_words else "\n\n") + "\n\n".join(parts)).strip()
 
 
 def prose(text: str, limit: int | None = None) -> str:
@@ -46,8 +74,7 @@ def block(text: str, language: str = "", limit: int | None = None) -> str:
     text = printable(text).strip("\n")
     if limit is not None and len(text) > limit:
         text = f"{text[:limit]}\n… (cut: `rebut show` has the rest)"
-    # Some names make a forge draw or apply the block.
-    if not re.fullmatch(r"[a-z]{1,4}|swift|scala", language) or language in ("math", "stl"):
+    if not _LANGUAGE.fullmatch(language):
         language = ""
     if not is_active_code(text):
         return fenced(text, language)

@@ -65,9 +65,7 @@ class Planner:
 
         notes = list(self.notes)
         if users := sorted(set(conversation.not_allowed)):
-            notes.append(
-                f"Dismissing a finding takes write access, so these users' words do not count: {listed(users)}."
-            )
+            notes.append(f"Dismissing a finding takes write access. Requests from {listed(users)} were ignored.")
         body = self.writer.summary(updates, held=held, notes=notes)
         if conversation.summary is None or not says_the_same(conversation.summary, body):
             plan.summary = Write(about="the summary", body=body, comment=conversation.summary)

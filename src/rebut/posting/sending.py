@@ -7,9 +7,9 @@ from rebut.forges.errors import ForgeError, HeadMoved, NotAllowed, Refused
 from rebut.forges.forge import Forge
 from rebut.forges.records import LineComment
 from rebut.posting.comments import MAX_BODY_CHARS, CommentWriter
-from rebut.posting.conversation import read_conversation
+from rebut.posting.conversation import Conversation, read_conversation
 from rebut.posting.plan import Planner, Write
-from rebut.posting.state import visible_text
+from rebut.posting.state import says_the_same, visible_text
 from rebut.posting.tracking import as_it_stands
 from rebut.protocols.review.models import Change, Review
 from rebut.text.masks import mask
@@ -17,17 +17,19 @@ from rebut.text.strings import counted
 
 
 def post_review(
-    forge: Forge, review: Review, *, run_id: str, change: Change, caveats: list[str], dry_run: bool
+    forge: Forge, review: Review, *, run_id: str, change: Change, caveats: list[str], dry_run: bool, has_token: bool
 ) -> Posting:
     """Whatever goes wrong with the forge is in the result's `error`, beside what was done before it."""
-    sender = _Sender(forge=forge, dry_run=dry_run)
+    sender = _Sender(forge=forge, dry_run=dry_run, has_token=has_token)
     error = ""
     try:
         sender.send(review, change, caveats)
     except HeadMoved as moved:
         error = f"{moved.without_remedy} Review the new head: rebut review --pr {forge.address.url} --post"
     except ForgeError as failure:
-        error = f"{failure} The review is kept. To post what is missing: rebut post {run_id}"
+        error = str(failure)
+        if not dry_run:
+            error += f" The review is kept. To post what is missing: rebut post {run_id}"
     return Posting(
         run_id=run_id,
         url=forge.address.url,
@@ -44,6 +46,8 @@ class _Sender:
 
     forge: Forge
     dry_run: bool
+    has_token: bool
+    """Only a dry run goes without."""
     actions: list[PostAction] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -52,7 +56,11 @@ class _Sender:
         assert pull_request is not None
         forge = self.forge
         diffs = forge.diff()
-        conversation = read_conversation(forge, pull_request.folder)
+        if self.has_token:
+            conversation = read_conversation(forge, pull_request.folder)
+        else:
+            conversation = Conversation()
+            self.warnings.append("With no token, Rebut cannot tell what it has posted already, so all is shown as new.")
         # After the diff and the threads have been read, so that their lines are known to be the reviewed ones.
         self._require_head(pull_request.head)
         writer = CommentWriter(
@@ -86,16 +94,22 @@ class _Sender:
     def _comment_on_lines(self, comments: list[LineComment], *, head: str) -> bool:
         """False if the forge refuses them."""
         if not self.dry_run:
-            heading = f"Rebut has {counted(len(comments), 'new finding')}. Its summary is in a comment of its own."
+            heading = f"Rebut has {counted(len(comments), 'new finding')} on these lines. Its summary lists them all."
             try:
                 self.forge.post_review(head, comments, heading)
             except Refused as refusal:
                 self.warnings.append(f"Findings that could not go on their lines are in the summary. {refusal}")
+                # GitLab takes them one by one, so some may be there.
+                there = [thread.comments[0] for thread in self.forge.threads()]
+                self._list_as_added([new for new in comments if any(says_the_same(old, new.body) for old in there)])
                 return False
+        self._list_as_added(comments)
+        return True
+
+    def _list_as_added(self, comments: list[LineComment]) -> None:
         for comment in comments:
             about = f"{comment.path}:{comment.line}"
             self.actions.append(PostAction(action="add", about=about, text=visible_text(comment.body)))
-        return True
 
     def _write(self, write: Write) -> None:
         # The edit comes last: it records the new standing, after which the thread is left as it is.
@@ -115,6 +129,6 @@ class _Sender:
             if not self.dry_run:
                 self.forge.resolve(thread, resolved=write.resolve is not None)
         except NotAllowed as refusal:
-            self.warnings.append(f"Comments were edited, but no thread was resolved or reopened. {refusal}")
+            self.warnings.append(f"No thread was resolved or reopened. {refusal}")
         else:
             self.actions.append(PostAction(action="resolve" if write.resolve else "reopen", about=write.about))

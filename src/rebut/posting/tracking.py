@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from rebut.posting.conversation import Conversation, Posted
 from rebut.posting.state import Tracked
 from rebut.protocols.review.models import Finding, Review, WhyFixed
+from rebut.protocols.review.rules import is_reproduced
 
 _WHY_FIXED: dict[WhyFixed, str] = {
     "test_passes": "Its test no longer fails at {head}.",
@@ -38,7 +39,10 @@ def as_it_stands(review: Review, conversation: Conversation) -> Review:
             known.append(finding)
         else:
             findings.append(finding)
-    fixed = [] if review._status() == "inconclusive" else review.fixed
+    # A dismissed finding is not tested again, so nothing shows that it is fixed.
+    fixed = [finding for finding in review.fixed if finding.fingerprint not in conversation.dismissed]
+    if review._status() == "inconclusive":
+        fixed = []
     return review.model_copy(update={"findings": findings, "known": known, "fixed": fixed})
 
 
@@ -89,6 +93,9 @@ def _find_posted(finding: Finding, review: Review, conversation: Conversation) -
 def _as_standing(finding: Finding, posted: Posted | None) -> Tracked:
     before = posted.tracked if posted else Tracked(finding=finding)
     if finding.status != "dismissed":
+        if finding.test is None and is_reproduced(before.finding):
+            # This review could run nothing. The next one needs the test, to tell whether the fault is mended.
+            finding = finding.model_copy(update={"test": before.finding.test})
         came_back = before.came_back or before.is_gone
         return Tracked(finding=finding, came_back=came_back, comment_lines=before.comment_lines)
     # It was not tested or challenged this time, so it keeps the words and the support that were dismissed.
