@@ -51,7 +51,7 @@ def fixes(result):
     return {fix.id: (fix.status, fix.tests) for fix in result.outcome.fixes}
 
 
-@pytest.mark.parametrize("path", ["test_till.py", "test_new.py"])
+@pytest.mark.parametrize("path", ["test_till.py", pytest.param("test_new.py", marks=pytest.mark.slow)])
 async def test_two_tests_of_one_name_for_one_file_are_merged_and_the_fixes_applied(project, path, capsys):
     found = [proving(SUMS, line=2, test_path=path), proving(COUNTS, test_path=path, **AT_COUNT)]
     seat = seat_for(*found, script={"execute/1": submitting(FIX_SUM, FIX_COUNT)})
@@ -75,6 +75,23 @@ async def test_two_tests_of_one_name_for_one_file_are_merged_and_the_fixes_appli
     )
     assert (await rebut.verify(result.run_id)).ok
     assert (await rebut.resume(result.review.run_id, models=seat)).run_id == result.run_id
+
+
+@pytest.mark.slow
+async def test_two_scripts_for_one_path_stay_apart_and_one_that_passes_by_now_is_left_out(project):
+    scripts = [f"import till\n\nassert till.{holds}\n" for holds in ("total([5]) == 5", "count([1, 1]) == 2")]
+    reviewed = await rebut.review(models=seat_for(proving(scripts[0], line=2), proving(scripts[1], **AT_COUNT)))
+
+    both = await rebut.team(
+        from_="last", checks=["true"], models=seat_for(script={"execute/1": submitting(FIX_SUM, FIX_COUNT)})
+    )
+    commit(project, {"till.py": BAD.replace("[1:]", "")})
+    seat = seat_for(script={"execute/1": submitting(FIX_COUNT)})
+    later = await rebut.team(from_=reviewed.run_id, base="HEAD", checks=["true"], models=seat)
+
+    assert fixes(both) == {"F1": ("proved", ["test_proof.py"]), "F2": ("proved", ["test_proof2.py"])}
+    assert fixes(later) == {"F1": ("unproven", []), "F2": ("proved", ["test_proof.py"])}
+    assert "The test of F1 was not put on the branch. It passes." in later.warnings
 
 
 @pytest.mark.slow
@@ -175,6 +192,7 @@ async def test_the_budget_is_shared_and_resuming_the_review_starts_its_team():
     assert fixes(done) == {"F1": ("unproven", [])} and len(seat.requests) == 6
 
 
+@pytest.mark.slow
 @on_both_runners
 async def test_other_runners_tests_share_a_file_whose_other_tests_may_change(project, till, node):
     (project / "test_till.py").unlink()
