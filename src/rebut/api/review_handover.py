@@ -123,10 +123,11 @@ def _reviewed_commit(repository: Repository, run_id: str, change: Change) -> str
         raise InputError(f"The code that run {run_id} reviewed is no longer in this repository.", "Review it again.")
     # git may have pruned the commit that the review made of the working tree.
     last = repository.find(change.commit) or repository.find("HEAD")
+    commit_tree = ("commit-tree", "-m", "The change that was reviewed")
     if last is None:
-        return git.line("commit-tree", change.after, "-m", "The change that was reviewed")
+        return git.line(*commit_tree, change.after)
     for commit in (repository.find(f"{last}^"), last):
         if commit and repository.tree_of(commit) == change.after:
             return commit
     whole_tree = repository.embed_tree(last, change.after)
-    return git.line("commit-tree", whole_tree, "-p", last, "-m", "The change that was reviewed")
+    return git.line(*commit_tree, "-p", last, whole_tree)

@@ -60,7 +60,7 @@ def _origin(statement: _Import) -> str:
     """The words before the names, such as `from shop.cart import`."""
     if isinstance(statement, ast.Import):
         return "import"
-    return f"from {'.' * statement.level}{statement.module or ''} import"
+    return ast.unparse(statement).partition(" import ")[0] + " import"
 
 
 def _row_for(source: str, new_line: str) -> int:
