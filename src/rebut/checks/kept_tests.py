@@ -58,15 +58,18 @@ def _without_clashes(added: SourceFile, existing: SourceFile) -> str:
     """
     code = "\n".join(added.lines) + "\n"
     for definition in added.definitions:
-        # A title, such as JavaScript gives a test, need not be unique.
-        if definition.owner or definition.kind == "block":
+        if definition.kind == "block":
+            code = _with_a_free_title(code, definition, added, existing)
+            continue
+        # Runners' reports are matched to tests by name alone, so a test's must be new even in another class.
+        is_test = "test" in definition.name.lower()
+        if definition.owner and not definition.name.lower().startswith("test"):
             continue
         is_method = added.lines[definition.name_line - 1][:1].isspace()
-        namesakes = [other for other in existing.named(definition.name) if is_method or not other.owner]
+        namesakes = [other for other in existing.named(definition.name) if is_test or is_method or not other.owner]
         if not namesakes:
             continue
         text = _text_of(added, definition)
-        is_test = "test" in definition.name.lower()
         if not is_test and any(_text_of(existing, other) == text for other in namesakes):
             code = re.sub(rf"^{re.escape(text)}\n+", "", code, count=1, flags=re.MULTILINE)
             continue
@@ -75,6 +78,24 @@ def _without_clashes(added: SourceFile, existing: SourceFile) -> str:
         free = next(name for name in names if not existing.named(name) and name not in code)
         code = re.sub(rf"""(?<![\w.'"]){re.escape(definition.name)}\b""", free, code)
     return code
+
+
+def _with_a_free_title(code: str, block: Definition, added: SourceFile, existing: SourceFile) -> str:
+    """The code with a number after a test's title, such as JavaScript gives one, if the file has that title."""
+    is_a_group = any(
+        other.kind == "block" and block.name_line < other.name_line <= block.last_line for other in added.definitions
+    )
+    quote, title = block.name[0], block.name[1:-1]
+    text = "\n".join(existing.lines)
+    is_taken = any(f"{mark}{title}{mark}" in text for mark in "'\"`")
+    if is_a_group or not is_taken:
+        return code
+    free = next(f"{title} ({number})" for number in count(2) if f"{title} ({number})" not in text + code)
+    return re.sub(
+        rf"(\b(?:it|test|specify)[\w.]*[\s(]+){re.escape(block.name)}",
+        lambda call: f"{call[1]}{quote}{free}{quote}",
+        code,
+    )
 
 
 def _text_of(source: SourceFile, definition: Definition) -> str:
