@@ -209,6 +209,9 @@ def _read_open_findings(root: Path, file: str | Path) -> list[Finding]:
     not_a_review = InputError(f"{name} is not the result of a review.", "Save one with `rebut review --json > FILE`.")
     try:
         result = json.loads(text)
+        if "review" in result:
+            # With `--fix`, the result is the team's.
+            result = result["review"]
         if result["kind"] != "review":
             raise not_a_review
         stored = [*result["outcome"].get("findings", []), *result["outcome"].get("known", [])]

@@ -151,6 +151,9 @@ def offer_to_apply(result: Result[Any]) -> Pending | None:
         f"Files: {listed(files, 20) or 'none'}.",
         f"To read it: git diff {outcome.start[:12]} {outcome.branch}",
     ]
+    if push_command := getattr(outcome, "push_command", ""):
+        lines.append("It fixes a pull request, so apply it only if that request's branch is checked out.")
+        lines.append(f"Or, to put it on the pull request: {push_command}")
     fields: dict[str, Any] = {"choice": {"type": "string", "enum": ["yes", "no"]}}
     if can_be_revised(result):
         lines.append('"revise: TEXT" has the team correct it, as in "revise: fix F1" for a finding.')
