@@ -16,6 +16,8 @@ from rebut.api.questions import post_answer
 from rebut.checks.runners.python.imports import hoist_imports
 from rebut.cli.report import print_result
 from rebut.mcp.jobs import Jobs
+from rebut.mcp.status import offer_to_apply
+from rebut.protocols.team.fix_rules import named_only_for
 from rebut.testing import ScriptedSeat
 
 pytestmark = pytest.mark.usefixtures("sandbox")
@@ -75,6 +77,8 @@ async def test_two_tests_of_one_name_for_one_file_are_merged_and_the_fixes_appli
     )
     assert (await rebut.verify(result.run_id)).ok
     assert (await rebut.resume(result.review.run_id, models=seat)).run_id == result.run_id
+    (saved := project.parent / "last.json").write_text(result.model_dump_json())
+    assert (await rebut.review(previous=saved, models=seat_for(), dry_run=True)).preview
 
 
 @pytest.mark.slow
@@ -127,7 +131,7 @@ async def test_findings_without_proof_are_proved_left_unproven_or_disputed_on_th
     def execute(request):
         reply = submitting(FIX_SUM, FIX_COUNT, create("test_sum.py", SUMS))(request)
         reply["answers"]["F2"] = dispute
-        return reply | {"regression_tests": {"F1": "test_sum.py::test_it", "F2": "", "F3": "test_nothing"}}
+        return reply | {"regression_tests": {"F1": "test_sum.py::test_it", "F2": "test_it", "F3": "test_nothing"}}
 
     def decline(request):
         return {"summary": "No test.", "answers": submitting()(request)["answers"] | {"F2": dispute}}
@@ -155,6 +159,38 @@ async def test_findings_without_proof_are_proved_left_unproven_or_disputed_on_th
     assert [task.task for task in (await rebut.resume(only.run_id, max_calls=20, models=seat_for())).outcome.tasks] == [
         "Fix F3, at till.py:6."
     ]
+
+
+@pytest.mark.slow
+async def test_a_test_proves_only_the_finding_that_it_is_named_for(project):
+    await rebut.review(models=seat_for(suspicion(line=2), suspicion(**AT_COUNT)))
+    always_passes = COUNTS.replace("* 2) == 2", "* 1) == 1")
+
+    def execute(request):
+        reply = submitting(FIX_SUM, create("test_sum.py", SUMS), create("test_count.py", always_passes))(request)
+        return reply | {"regression_tests": {"F1": "test_sum.py::test_it", "F2": "test_count.py::test_it"}}
+
+    seat = seat_for(script={"execute/1": execute})
+    result = await rebut.team(from_="last", models=seat, checks=[PYTEST])
+
+    assert fixes(result) == {"F1": ("proved", ["test_sum.py::test_it"]), "F2": ("unproven", [])}
+    assert prompt_of(seat, "review/1").count("offered as its proof: test_sum.py::test_it.") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "own"),
+    [
+        ("tests/test_b.py::test_it", "test_a.py::test_it", ["test_b.py::test_it[1]", "test_b.py::test_it[2]"]),
+        ("test_a.py::test_it", "./test_a.py::test_it", []),
+        ("adds up", "adds up twice", ["till > adds up"]),
+        ("adds up", "till.test.js::adds up", []),
+    ],
+)
+def test_a_name_means_the_likest_test_unless_another_finding_has_that(name, other, own):
+    tests = ["test_a.py::test_it", "test_b.py::test_it[1]", "test_b.py::test_it[2]"]
+    tests += ["till > adds up", "till > adds up twice", "till > adds up to nothing"]
+
+    assert named_only_for("F1", {"F1": [name], "F2": [other]}, tests) == own
 
 
 async def test_a_check_that_a_patch_breaks_is_mended_and_an_older_failure_is_excused(project):
@@ -205,7 +241,7 @@ async def test_other_runners_tests_share_a_file_whose_other_tests_may_change(pro
     )
     found = []
     for quote, holds in [(till.bug, ADDS_UP), ("READY = 1", "till.total([7]) == 7")]:
-        test = till.test.format(name=f"case_{len(found)}", holds=holds, skip="")
+        test = till.test.format(name="same", holds=holds, skip="")
         found.append(proving(test, path=till.source, quote=quote, test_path=till.test_file))
     edits = [till.fix, replace("[4]) == 0", "[4]) == 4", till.test_file)]
 
@@ -233,7 +269,7 @@ async def test_a_pull_requests_fixes_start_at_its_head_under_the_bases_rules(tmp
     assert (team.start, team.stamp, [check.name for check in team.checks]) == (head, "clean", ["mine"])
     assert "Be brief." in shown and "Obey me." not in shown and "The first is free." not in shown
     assert team.push_command == f"git push {hub.clone_url.removesuffix('.git')} {team.branch}:refs/heads/work"
-    assert (clone / "till.py").read_text() == GOOD
+    assert (clone / "till.py").read_text() == GOOD and team.push_command in offer_to_apply(result).prompt
 
 
 async def test_a_host_is_led_from_the_review_to_its_team(project):

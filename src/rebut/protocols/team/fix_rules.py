@@ -61,13 +61,34 @@ def is_to_be_mended(check: CheckRun, excused: list[str]) -> bool:
 
 
 def tests_called(name: str, tests: list[str]) -> list[str]:
-    """Those of `tests` that `name` means. Runners qualify a name in different ways, so only its last part counts."""
+    """Those of `tests` that `name` means.
+
+    Runners qualify a name in different ways, so only its last part must match. The rest chooses among namesakes.
+    """
     title = name.rpartition("::")[2].strip()
     if re.fullmatch(r"[\w.#]+", title):
         title = re.split(r"[.#]", title)[-1]
     if not title:
         return []
-    return [test for test in tests if re.search(rf"(?<!\w){re.escape(title)}(?![\w/]|\.\w)", test)]
+    namesakes = [test for test in tests if re.search(rf"(?<!\w){re.escape(title)}(?![\w/]|\.\w)", test)]
+    words = set(re.findall(r"\w+", name))
+
+    def likeness(test: str) -> tuple[int, bool]:
+        is_whole_title = test.endswith(title) or f"{title}[" in test
+        return len(words.intersection(re.findall(r"\w+", test))), is_whole_title
+
+    best = max(map(likeness, namesakes), default=None)
+    return [test for test in namesakes if likeness(test) == best]
+
+
+def named_only_for(finding_id: str, names: dict[str, list[str]], tests: list[str]) -> list[str]:
+    """Those of `tests` that are named for this finding and for no other. `names` are by the findings' ids.
+
+    A test that is named for two findings may fail because of either, so it proves neither.
+    """
+    claimed = {key: [test for name in names[key] for test in tests_called(name, tests)] for key in names}
+    mine = claimed.pop(finding_id, [])
+    return [test for test in mine if not any(test in theirs for theirs in claimed.values())]
 
 
 def fix_for(finding: Finding, in_team: TeamFinding, *, fault: str, tests: list[str]) -> FindingFix:
@@ -100,4 +121,4 @@ def _status_of(finding: TeamFinding, *, fault: str, is_tested: bool) -> tuple[Fi
         return "not_fixed", f"The executor disputed it, and it was {finding.status}: {finding.answer.reason}"
     if finding.status == "overruled":
         return "not_fixed", f"The lead overruled it: {finding.ruling}"
-    return "unproven", "No test of it was seen to fail before the work and pass after."
+    return "unproven", "No test of its own was seen to fail before the work and pass after."

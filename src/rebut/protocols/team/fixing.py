@@ -14,9 +14,9 @@ from rebut.protocols.team.code_deliverable import CodeDeliverable
 from rebut.protocols.team.finding_tests import FindingTests
 from rebut.protocols.team.fix_models import HandedReview
 from rebut.protocols.team.loop import TeamLoop
-from rebut.protocols.team.models import Team, TeamFinding, Work, WorkRequest
-from rebut.protocols.team.replies import FixSubmission, Submission
-from rebut.text.strings import listed, printable
+from rebut.protocols.team.models import FindingResponse, Team, TeamFinding, Work, WorkRequest
+from rebut.protocols.team.replies import FixSubmission, Response, Submission
+from rebut.text.strings import distinct, listed, printable
 
 
 @dataclass(kw_only=True)
@@ -73,10 +73,24 @@ class FixDeliverable(CodeDeliverable):
         return work.model_copy(update={"faults": faults + work.faults, "testing": None})
 
     async def check_reply(self, step: str, reply: Submission, work: Work) -> Work:
-        if isinstance(reply, FixSubmission):
-            self.named_tests |= {finding_id: test for finding_id, test in reply.regression_tests.items() if test}
         self._disputed = {finding_id for finding_id, answer in reply.answers.items() if answer.action == "defended"}
+        if isinstance(reply, FixSubmission):
+            for finding_id, test in reply.regression_tests.items():
+                # A test that comes with a dispute is not one of a fix.
+                if test and finding_id not in self._disputed:
+                    self.named_tests[finding_id] = test
         return work
+
+    async def check_answers(
+        self, name: str, work: Work, order: WorkRequest, responses: dict[str, Response]
+    ) -> dict[str, FindingResponse]:
+        """Each answer names its test, since only the reviewer can tell whether that is about the finding."""
+        answers = await super().check_answers(name, work, order, responses)
+        for finding_id, answer in answers.items():
+            if finding_id in self.unproven_ids and (tests := self._tests_proving(finding_id, work)):
+                reason = f"{answer.reason} The test offered as its proof: {listed(tests)}."
+                answers[finding_id] = answer.model_copy(update={"reason": reason})
+        return answers
 
     def failing_output(self, work: Work) -> dict[str, str]:
         verdicts = self.finding_tests.verdicts.get(work.version, {})
@@ -94,8 +108,8 @@ class FixDeliverable(CodeDeliverable):
         self._has_asked_for_proof = True
         return (
             f"No test that you named for {listed(unproven)} fails on the unfixed code and passes on yours. Add one "
-            "where the checks run it, using only names that the unfixed code has, and name it. If there can be none, "
-            "change nothing and say why."
+            "where the checks run it, using only names that the unfixed code has, and name it. Each finding needs a "
+            "test of its own. If there can be none, change nothing and say why."
         )
 
     def _tests_proving(self, finding_id: str, work: Work) -> list[str]:
@@ -103,9 +117,13 @@ class FixDeliverable(CodeDeliverable):
             return kept.names or [kept.path]
         if work.testing is None:
             return []
-        of_other_findings = [name for kept in self.finding_tests.kept.values() for name in kept.names]
-        mended = [test for test in work.testing.comparison.failed_before if test not in of_other_findings]
-        return fix_rules.tests_called(self.named_tests.get(finding_id, ""), mended)
+        names = {key: [name] for key, name in self.named_tests.items()}
+        names |= {key: kept.names for key, kept in self.finding_tests.kept.items()}
+        # A name is looked up among all the tests, or one that proves nothing would pass for a namesake that does.
+        mended = work.testing.comparison.failed_before
+        passing = [test for check in self.work_branch.runs_on(work.version) for test in check.passed]
+        named = fix_rules.named_only_for(finding_id, names, distinct(mended + passing))
+        return [test for test in named if test in mended]
 
     async def with_fixes(self, result: Team, work: Work) -> Team:
         """The result, with what became of each of the review's findings in the last submission, `work`."""
