@@ -7,6 +7,7 @@ BLOCK = re.compile(r'^( *)```(\w+)(?: title="(.+?)")?\n(.*?)^\1```', re.DOTALL |
 # What differs from one run to the next.
 VARYING = {
     "DATE": r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?Z?)?",
+    "CLOCK": r"\[\d+:\d\d\]",
     "PORT": r"(?<=127\.0\.0\.1:)\d+",
     "ID": r"\b[0-9a-f]{7,64}\b",
     "TOKENS": r"\b\d[\d,]* (?=tokens|cached|uncached)",

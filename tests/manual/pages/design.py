@@ -1,0 +1,5 @@
+from manual.jotter import enter_jotter
+
+
+def set_up(reader):
+    enter_jotter(reader, replies="design")
