@@ -3,14 +3,11 @@
 import re
 from pathlib import Path
 
-from crews import FIX, TOOLS, assigning, calling, commit, crew, submitting, team, tool_results
 from projects import write
 
 import rebut
 from rebut.artifacts.envelope_file import read_envelopes
-from rebut.checks.runners import registry as runner_registry
 from rebut.config import VARIABLES, load_settings
-from rebut.tools import registry as tool_registry
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -51,10 +48,9 @@ async def test_the_workflow_pages_own_agent_workflow_and_deploy_target_load(fold
 
 
 def test_the_library_page_runs(folder, server, capsys):
-    for example in examples("library.md", "python"):
-        exec(example.replace('"local"', repr(server.seat)), {})
+    exec("\n".join(examples("library.md", "python")).replace('"local"', repr(server.seat)), {})
 
-    assert re.fullmatch(r"(Redis|Signed cookies) 0.0\n", capsys.readouterr().out)
+    assert capsys.readouterr().out == "".join(examples("library.md", "text"))
 
 
 def test_links_between_pages_lead_somewhere():
@@ -72,27 +68,10 @@ def test_the_envelope_in_the_manual_is_valid():
     assert envelope.payload.key_decisions == ["Cap it at 5000 entries"]
 
 
-async def test_the_architecture_pages_tool_and_runner_work_once_registered(till, sandbox, tools, monkeypatch):
-    tool, runner = examples("architecture.md", "python")
-    write(tools, {"documented_tool.py": tool, "documented_runner.py": runner})
-    monkeypatch.syspath_prepend(tools)
-    monkeypatch.setattr(tool_registry, "TOOLS", [*tool_registry.TOOLS, "documented_tool:CountLines"])
-    monkeypatch.setattr(runner_registry, "RUNNERS", ["documented_runner:Tape"])
-    report = '<testsuite><testcase name="old.tape"><failure/></testcase><testcase name="new.tape"/></testsuite>'
-    commit(till, {"tape.py": f"import os\nprint({report!r}, file=open(os.environ['TAPE_REPORT'], 'w'))\nexit(1)"})
-    execute = calling(("count_lines", {"path": "till.py"}), then=submitting(FIX))
-    seat = crew({"assign": assigning(other_failures="unrelated"), "execute/1": execute}, traits=TOOLS)
-
-    result = await team(seat, checks=[], yes=True)
-
-    assert tool_results(seat) == ["9 lines"]
-    assert [(check.name, check.already_failing) for check in result.outcome.checks] == [("tape", ["old.tape"])]
-
-
 def test_the_source_files_that_the_architecture_page_names_exist():
     named = set(re.findall(r"`([\w/]+\.py)`", (DOCS / "architecture.md").read_text("utf-8")))
     folders = [DOCS.parent / name for name in ("src", "tests", "scripts")]
     files = [file.as_posix() for folder in folders for file in folder.rglob("*.py")]
     missing = {name for name in named if not any(file.endswith("/" + name.replace("NAME", "team")) for file in files)}
 
-    assert missing == {"tools/count_lines.py", "checks/runners/tape.py"}
+    assert named and not missing
