@@ -1,0 +1,3 @@
+def set_up(reader):
+    reader.fixture("sandbox")
+    reader.replay("walkthrough")
