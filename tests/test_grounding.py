@@ -237,13 +237,12 @@ async def test_tools(project, name, arguments, expected):
         ("cache.py", (6, 7), "6|def cached_price(item):\n7|  return PRICES", ("verified", 6, 7)),
         ("shop/cache.py", (1, 2), "def cached_price(item): return PRICES", ("moved", 6, 7)),
         ("shop/cache.py", (1, 9999), "CACHE_SECONDS = 300", ("moved", 3, 3)),
-        ("shop/cache.py", (3, 3), "CACHE_SECONDS = 30", ("not_found", 3, 3)),
-        ("shop/mail.py", (3, 3), "CACHE_SECONDS = 300", ("not_found", 3, 3)),
-        ("nowhere.py", (3, 3), "CACHE_SECONDS = 300", ("not_found", 3, 3)),
-        *(
-            ("shop/cache.py", (7, 7), trivial, ("not_found", 7, 7))
-            for trivial in ("", " \n", "return", "(item))", '"""')
-        ),
+        ("shop/cache.py", (3, 3), "CACHE_SECONDS = 30", ("not found", 3, 3)),
+        ("shop/mail.py", (3, 3), "CACHE_SECONDS = 300", ("found in another file", 3, 3)),
+        ("nowhere.py", (3, 3), "6|def cached_price(item): return PRICES", ("found in another file", 3, 3)),
+        *(("shop/cache.py", (7, 7), empty, ("not found", 7, 7)) for empty in ("", " \n")),
+        *(("shop/cache.py", (7, 7), trivial, ("too short to count", 7, 7)) for trivial in ("return", "(item))")),
+        ("shop/cache.py", (7, 7), '"""', ("too short to count", 1, 1)),
     ],
 )
 def test_quotes(folder, path, lines, quote, expected):
@@ -252,7 +251,8 @@ def test_quotes(folder, path, lines, quote, expected):
     with snapshot_of(folder) as snapshot:
         checked = check_quote(snapshot, Quote(path=path, start_line=lines[0], end_line=lines[1], quote=quote))
 
-    assert (checked.status, checked.start_line, checked.end_line) == expected
+    assert (checked.label, checked.start_line, checked.end_line) == expected
+    assert (checked.status == "not_found") == (checked.label not in ("verified", "moved"))
 
 
 @pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])

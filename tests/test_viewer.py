@@ -154,7 +154,7 @@ async def test_the_lists_search_filter_page_and_flag_a_lost_premise(tab, viewer,
 
     await tab.get_by_role("link", name="Older runs").click()
     await expect(tab.locator(".list li")).to_have_count(1)
-    for words, status, count in (("question 7, %", "", 5), ("", "completed", 1), ("_", "", 0)):
+    for words, status, count in (("question 7, %", "", 5), ("", "completed", 1), ("Q_estion", "", 0)):
         await tab.get_by_label("Search").fill(words)
         await tab.get_by_label("Status").select_option(status)
         await tab.get_by_role("button", name="Filter").click()

@@ -124,6 +124,23 @@ def check_record_of(root: Path, result: Result[Any]) -> PastDecision | None:
     raise InputError("Its record is no longer among the project's decisions.")
 
 
+def check_each_decision(root: Path) -> list[PastDecision]:
+    """Every record, and the premises of those in force. One that cannot be read has a `fault`, and stops no other."""
+    records = _read_records(root)
+    found = {record.path: _as_past_decision(record) for record in records}
+    readable = []
+    for record in records:
+        if not record.is_live:
+            continue
+        try:
+            _read_grounds(root, record)
+            readable.append(record)
+        except InputError as error:
+            found[record.path] = found[record.path].model_copy(update={"fault": str(error)})
+    found |= {decision.path: decision for decision in _check_premises(root, readable)}
+    return list(found.values())
+
+
 async def _with_reruns(root: Path, checked: list[PastDecision], options: RunOptions) -> list[PastDecision]:
     done = await rerun_experiments(
         root,

@@ -1,12 +1,13 @@
 """What each kind of run prints below its headline."""
 
+from collections import Counter
 from textwrap import indent
 
 from rebut.checks.results import CheckResult
 from rebut.cli.debate_outcome import print_decision
 from rebut.cli.output import print_line, print_table
 from rebut.core.experiments import Experiment
-from rebut.core.results import Outcome
+from rebut.core.results import Evidence, Outcome
 from rebut.delivery.models import Deliveries, outcome_of
 from rebut.evals.models import Evaluation
 from rebut.evals.report import chart, cost_table
@@ -48,8 +49,22 @@ def print_outcome(outcome: Outcome) -> None:
             _print_deliveries(outcome)
     print_experiments(outcome.experiments)
     if outcome.evidence:
-        not_found = sum(quote.status == "not_found" for quote in outcome.evidence)
-        print_line(f"Quotes: {len(outcome.evidence) - not_found} found in the project, {not_found} not found.")
+        print_line(f"Quotes: {_count_quotes(outcome.evidence)}.")
+
+
+def _count_quotes(evidence: list[Evidence]) -> str:
+    reasons = Counter(quote.why_not_counted for quote in evidence if quote.status == "not_found")
+    counts = [f"{len(evidence) - reasons.total()} found in the project"]
+    if reasons["too_short"]:
+        counts.append(f"{reasons['too_short']} too short to count")
+    if reasons["another_file"]:
+        counts.append(f"{reasons['another_file']} found in another file")
+    if reasons[""]:
+        # An earlier release did not record which.
+        counts.append(f"{reasons['']} too short or not in the file cited")
+    else:
+        counts.append(f"{reasons['nowhere']} not found")
+    return ", ".join(counts)
 
 
 def print_experiments(experiments: list[Experiment]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import threading
 import webbrowser
 from contextlib import suppress
 from typing import Annotated
@@ -29,9 +30,13 @@ def view(
         path = f"runs/{asyncio.run(reading.show(run)).run_id}"
     token = secrets.token_urlsafe()
     with listen_on_loopback(port) as listener, suppress(KeyboardInterrupt):
-        link = f"http://127.0.0.1:{listener.getsockname()[1]}/{path}?token={token}"
-        print(link)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/{path}"
+        print(f"{address}?token={token}")
         print("Whoever has that link, on this machine, can read and answer your runs. Ctrl-C stops it.", flush=True)
+        one_time_key = ""
         if browser and is_interactive():
-            webbrowser.open(link)
-        asyncio.run(serve(find_root(), token, listener))
+            # Other users can read a browser's arguments in the process list, so it is not given the token.
+            one_time_key = secrets.token_urlsafe()
+            # In a thread, since `open` waits for some browsers to exit.
+            threading.Thread(target=webbrowser.open, args=[f"{address}?once={one_time_key}"], daemon=True).start()
+        asyncio.run(serve(find_root(), token, listener, one_time_key=one_time_key))

@@ -56,6 +56,29 @@ class Evidence(Quote):
     """A quote after comparison with the snapshot. That proves where it is from, not what it shows."""
 
     status: Literal["verified", "moved", "not_found"]
+    """A `not_found` quote supports nothing. It may still be real: see `why_not_counted`."""
+    why_not_counted: Literal["", "too_short", "another_file", "nowhere"] = ""
+    """Empty if it counts, or if an earlier release checked it, which did not tell these apart."""
+    found_at: str = ""
+    """Where a quote is that was cited under the wrong file, such as `shop/cache.py:3`."""
+
+    @property
+    def label(self) -> str:
+        """What the comparison showed, in a few words."""
+        if self.why_not_counted == "too_short":
+            return "too short to count"
+        if self.why_not_counted == "another_file":
+            return "found in another file"
+        return self.status.replace("_", " ")
+
+    @property
+    def labelled_place(self) -> str:
+        """The place with what the comparison showed, as a model is told it."""
+        if self.why_not_counted == "too_short":
+            return f"found at {self.place}, but too short to count"
+        if self.why_not_counted == "another_file":
+            return f"found in another file, {self.found_at}, so it shows nothing about {self.path}"
+        return f"NOT FOUND in {self.place}" if self.status == "not_found" else f"found at {self.place}"
 
     @property
     def place(self) -> str:

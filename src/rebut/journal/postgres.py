@@ -83,7 +83,6 @@ class PostgresJournal(Journal):
 
     is_shared = True
     _LOCKED_ROW = " FOR UPDATE"
-    _LIKE = "ILIKE"
     _ANSWERED_STEP = "body::json #>> '{answer,step}'"
 
     def __init__(self, root: Path, url: str, project: str, *, is_worker: bool = False) -> None:

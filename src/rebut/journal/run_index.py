@@ -1,14 +1,18 @@
 """The SQL for the table `runs`, an index that lets runs be listed without reading their events."""
 
+import json
 import re
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from rebut.core.events import Event, RunResumed, RunStarted, RunStopped
 from rebut.core.results import RunSummary, Usage
+from rebut.text.strings import fold_case
 
-_MAX_WORDS = 10
 _NO_LIMIT = 2**62
+_STOP_BEGINS = '{"type":"run_stopped"'
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,6 @@ class RunFilter:
     """Which runs to list. A field that is left empty lets everything through."""
 
     id_prefix: str = ""
-    words: str = ""
     kind: str = ""
     status: str = ""
     revises: str = ""
@@ -43,17 +46,13 @@ def update_status(db: Any, run_id: str, event: Event) -> None:
         db.execute("UPDATE runs SET status = 'running', headline = '' WHERE id = ?", (run_id,))
 
 
-def listing_query(project: str, wanted: RunFilter, *, like: str) -> tuple[str, list[object]]:
-    """The SQL that lists runs, newest first, and its values. `like` is the database's LIKE that ignores case."""
+def listing_query(project: str, wanted: RunFilter) -> tuple[str, list[object]]:
+    """The SQL that lists runs, newest first, and its values."""
     conditions = ["project = ?"]
     values: list[object] = [project]
     if wanted.id_prefix:
         conditions.append("substr(id, 1, length(?)) = ?")
         values += [wanted.id_prefix, wanted.id_prefix]
-    for word in wanted.words.split()[:_MAX_WORDS]:
-        escaped = re.sub(r"[\\%_]", r"\\\g<0>", word)
-        conditions.append(f"id || ' ' || title || ' ' || headline {like} ? ESCAPE '\\'")
-        values.append(f"%{escaped}%")
     if wanted.kind:
         conditions.append("kind = ?")
         values.append(wanted.kind)
@@ -87,3 +86,33 @@ def read_summary(row: Any) -> RunSummary:
         usage=Usage.model_validate_json(usage),
         revises=revises,
     )
+
+
+def has_words(db: Any, run: RunSummary, words: str) -> bool:
+    """Whether each word is in the run's id, its whole request or its latest result.
+
+    This reads events, and compares in Python: the databases' own LIKE ignores case only in some scripts.
+    """
+    texts = [run.run_id, run.headline]
+    for (body,) in db.execute("SELECT body FROM events WHERE run = ? AND seq = 0", (run.run_id,)).fetchall():
+        texts.append(json.loads(body)["brief"].get("request", ""))
+    last_stop = "SELECT body FROM events WHERE run = ? AND substr(body, 1, ?) = ? ORDER BY seq DESC LIMIT 1"
+    for (body,) in db.execute(last_stop, (run.run_id, len(_STOP_BEGINS), _STOP_BEGINS)).fetchall():
+        texts += _texts_in(json.loads(body).get("outcome"))
+    searched = _without_case_or_accents(" ".join(texts))
+    return all(word in searched for word in _without_case_or_accents(words).split())
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from _texts_in(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts_in(item)
+
+
+def _without_case_or_accents(text: str) -> str:
+    decomposed = unicodedata.normalize("NFD", fold_case(text))
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", decomposed))

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -23,7 +24,7 @@ from rebut.core.sqlite import compact, connect, explained, transaction
 from rebut.journal.entries import Query, add_entry, find_entries
 from rebut.journal.locks import RunLocks, is_unlocked
 from rebut.journal.removal import RemovedRun, mark_started_here, remove_run
-from rebut.journal.run_index import RunFilter, add_run, listing_query, read_summary, update_status
+from rebut.journal.run_index import RunFilter, add_run, has_words, listing_query, read_summary, update_status
 from rebut.journal.schema import MIGRATIONS
 
 T = TypeVar("T")
@@ -79,7 +80,6 @@ class Journal:
     is_shared = False
     # Where a shared journal's SQL differs.
     _LOCKED_ROW = ""
-    _LIKE = "LIKE"
     _ANSWERED_STEP = "json_extract(body, '$.answer.step')"
 
     def __init__(self, root: Path, project: str = LOCAL_PROJECT) -> None:
@@ -237,8 +237,28 @@ class Journal:
 
     async def find_runs(self, words: str, kind: str, status: str, *, before: str, limit: int) -> list[RunSummary]:
         """The runs that match, newest first, from the one after `before`. An empty filter lets everything through."""
-        runs = await self._list_runs(RunFilter(words=words, kind=kind, status=status, before=before, limit=limit))
-        return [run for run in runs if not status or run.status == status]
+        found: list[RunSummary] = []
+        # SQL can tell neither the words nor whether a run's process has died, so a page may take several queries.
+        while runs := await self._list_runs(RunFilter(kind=kind, status=status, before=before, limit=limit)):
+            for run in runs:
+                if status and run.status != status:
+                    continue
+                if words and not await self._with_db(partial(has_words, run=run, words=words)):
+                    continue
+                found.append(run)
+                if len(found) == limit:
+                    return found
+            before = runs[-1].run_id
+        return found
+
+    async def listing_version(self) -> str:
+        """A text that changes whenever a list of the runs would. It reads no events."""
+        stopped = await self._rows(
+            "SELECT count(*), max(position), sum(length) FROM runs WHERE project = ? AND status != 'running'",
+            self.project,
+        )
+        unstopped = await self._list_runs(RunFilter(status="running"))
+        return digest(repr([stopped, unstopped]))[:16]
 
     async def revisions_of(self, run_id: str) -> list[RunSummary]:
         """The runs that correct this one, newest first."""
@@ -255,7 +275,7 @@ class Journal:
         return [(run_id, status, RunStarted.model_validate_json(body)) for run_id, status, body in rows]
 
     async def _list_runs(self, wanted: RunFilter) -> list[RunSummary]:
-        sql, values = listing_query(self.project, wanted, like=self._LIKE)
+        sql, values = listing_query(self.project, wanted)
         runs = []
         for row in await self._rows(sql, *values):
             run = read_summary(row)

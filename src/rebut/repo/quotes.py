@@ -16,6 +16,8 @@ from rebut.text.masks import MASK, mask
 
 # A cited range may frame the quote by this many lines and still count as right.
 _SLACK_LINES = 10
+# Only files that have a quote's longest words are compared with it.
+_WORDS_SEARCHED = 6
 _LINE_NUMBER = re.compile(r"^[ \t]*\d+[ \t]*[|:] ?", re.MULTILINE)
 _WORD_CHARACTER = "[A-Za-z0-9_]"
 _KEYWORDS = frozenset(
@@ -26,21 +28,45 @@ _KEYWORDS = frozenset(
 
 
 def check_quote(snapshot: Snapshot, quote: Quote, installed: Installed | None = None) -> Evidence:
-    """Looks for a quote in the file that it cites. One that is found comes back with its true path and lines."""
+    """Looks for a quote in the file that it cites. One that is found comes back with its true path and lines.
+
+    One that is too short, or is only in another file, does not count, but is told apart from an invented one.
+    """
     path, lines = _cited_file(snapshot, quote.path, installed)
     without_backticks = re.sub(r"^\s*(```\w*\n|`)|\n?`+\s*$", "", quote.quote)
-    for wording in (quote.quote, _LINE_NUMBER.sub("", without_backticks)):
-        spans = [] if is_trivial(wording) else find_quote(lines, wording)
-        if spans:
-            first, last = min(spans, key=lambda span: abs(span[0] - quote.start_line))
-            return Evidence(
-                path=path,
-                start_line=first,
-                end_line=last,
-                quote=_align_first_line(wording.strip("\n"), line_in_file=lines[first - 1]),
-                status="verified" if _cites_right_lines(quote, first=first, last=last) else "moved",
-            )
-    return Evidence(**quote.model_dump(), status="not_found")
+    wordings = list(dict.fromkeys([quote.quote, _LINE_NUMBER.sub("", without_backticks)]))
+    for wording in sorted(wordings, key=is_trivial):
+        spans = find_quote(lines, wording)
+        if not spans:
+            continue
+        first, last = min(spans, key=lambda span: abs(span[0] - quote.start_line))
+        found = Evidence(
+            path=path,
+            start_line=first,
+            end_line=last,
+            quote=_align_first_line(wording.strip("\n"), line_in_file=lines[first - 1]),
+            status="verified" if _cites_right_lines(quote, first=first, last=last) else "moved",
+        )
+        if is_trivial(wording):
+            return found.model_copy(update={"status": "not_found", "why_not_counted": "too_short"})
+        return found
+    for wording in wordings:
+        if place := _find_in_any_file(snapshot, wording, cited=path):
+            return Evidence(**quote.model_dump(), status="not_found", why_not_counted="another_file", found_at=place)
+    return Evidence(**quote.model_dump(), status="not_found", why_not_counted="nowhere")
+
+
+def _find_in_any_file(snapshot: Snapshot, wording: str, *, cited: str) -> str:
+    """A place in the project that has the quote, or nothing. A file of the same name as the cited one is preferred."""
+    words = sorted(set(re.findall(r"\b\w{1,100}\b", wording)), key=lambda word: (-len(word), word))[:_WORDS_SEARCHED]
+    if not words:
+        return ""
+    with_every_word = set.intersection(*snapshot.files_containing(words).values())
+    likeliest_first = sorted(with_every_word, key=lambda path: (Path(path).name != Path(cited).name, path))
+    for path, text in snapshot.scan(likeliest_first):
+        if spans := find_quote(text.decode().split("\n"), wording):
+            return f"{path}:{spans[0][0]}"
+    return ""
 
 
 def _cited_file(snapshot: Snapshot, cited: str, installed: Installed | None) -> tuple[str, list[str]]:

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Awaitable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rebut.api import control, questions, revisions
 from rebut.api.drafts import drafts_version
@@ -14,18 +15,28 @@ from rebut.core.results import Progress
 from rebut.protocols.plan.rules import conceded_ids
 
 
+class _ResumeError(NamedTuple):
+    message: str
+    length: int
+    """How many events the run had then."""
+
+
 class Actions:
     """Carries out the forms on a run's page, and keeps the tasks of the runs that they resume."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
         self._tasks: set[asyncio.Task[None]] = set()
-        self.errors: dict[str, str] = {}
-        """Why a run could not be resumed, by its id."""
+        self._errors: dict[str, _ResumeError] = {}
+
+    def error_of(self, run_id: str, *, length: int) -> str:
+        """Why the run could not be resumed, unless it has moved on since. `length` is how many events it has now."""
+        error = self._errors.get(run_id)
+        return error.message if error and error.length == length else ""
 
     async def submit(self, run_id: str, form: dict[str, str]) -> str:
         """Returns the id of the run to show next: this one, or the revision that the form has started."""
-        self.errors.pop(run_id, None)
+        self._errors.pop(run_id, None)
         match form.get("action"):
             case "cancel":
                 await control.cancel(run_id, reason=form.get("reason", ""), root=self._root)
@@ -94,7 +105,10 @@ class Actions:
             try:
                 await work
             except RebutError as error:
-                self.errors[run_id] = str(error)
+                # If the journal is what failed, the page says so when it next reads it.
+                with suppress(RebutError):
+                    async with open_driver({"root": self._root}) as driver:
+                        self._errors[run_id] = _ResumeError(str(error), length=await driver.journal.length(run_id))
             except Exception:
                 logging.getLogger("rebut").exception("Run %s failed", run_id)
 

@@ -33,7 +33,7 @@ class RunCode:
 
     def lines_around(self, quote: Evidence) -> list[Line]:
         """The quote's lines, marked `>`, with a few on either side. Empty if it was not found."""
-        if quote.status == "not_found":
+        if quote.status == "not_found" and quote.why_not_counted != "too_short":
             return []
         for snapshot in self._versions:
             lines = snapshot.lines(quote.path) if quote.path in snapshot.files else []

@@ -1,5 +1,6 @@
 """The viewer's routes."""
 
+import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,11 +14,11 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from rebut.api.decisions import PastDecision, check_decisions, decisions
+from rebut.api.decisions import PastDecision, check_each_decision
 from rebut.api.project import find_history, find_run, open_driver
 from rebut.core.errors import InputError, RebutError
 from rebut.core.results import Status
-from rebut.text.strings import fold_case
+from rebut.text.strings import fold_case, printable
 from rebut.viewer.actions import Actions
 from rebut.viewer.guard import guard
 from rebut.viewer.html import render_page
@@ -42,27 +43,39 @@ class Viewer:
         return f"{path}?{urlencode(parameters | {'token': self.token})}"
 
     async def list_runs(self, request: Request) -> Response:
-        filters = {name: request.query_params.get(name, "")[:200] for name in ("q", "kind", "status")}
+        """A page of runs. An open page polls with the version that it has `seen`, and gets 204 if nothing is new."""
+        filters = {name: printable(request.query_params.get(name, "")) for name in ("q", "kind", "status")}
+        before = printable(request.query_params.get("before", ""))
         async with open_driver({"root": self.root}) as driver:
+            version = await driver.journal.listing_version()
+            if request.query_params.get("seen") == version:
+                return Response(status_code=204)
             # One more than a page, to learn whether there are older runs.
             found = await driver.journal.find_runs(
                 words=filters["q"],
                 kind=filters["kind"],
                 status=filters["status"],
-                before=request.query_params.get("before", ""),
+                before=before,
                 limit=PAGE_RUNS + 1,
             )
             kinds = list(driver.protocols)
         runs = found[:PAGE_RUNS]
         older = self.link(**filters, before=runs[-1].run_id) if len(found) > PAGE_RUNS else ""
-        return self._page("runs.html", runs=runs, older=older, wanted=filters, kinds=kinds, statuses=get_args(Status))
+        return self._page(
+            "runs.html",
+            runs=runs,
+            older=older,
+            wanted=filters,
+            kinds=kinds,
+            statuses=get_args(Status),
+            version=version,
+            source=self.link(**filters, before=before),
+        )
 
     async def list_decisions(self, request: Request) -> Response:
         words = request.query_params.get("q", "")
         only = request.query_params.get("only", "")
-        # A check covers only the live decisions.
-        checked = {decision.path: decision for decision in (await check_decisions(root=self.root)).decisions}
-        newest_first = [checked.get(decision.path, decision) for decision in reversed(await decisions(root=self.root))]
+        newest_first = (await asyncio.to_thread(check_each_decision, self.root))[::-1]
         shown = [decision for decision in newest_first if _passes_filters(decision, words=words, only=only)]
         lost = sum(decision.lost for decision in newest_first)
         return self._page("decisions.html", decisions=shown, words=words, only=only, lost=lost)
@@ -72,9 +85,11 @@ class Viewer:
         async with open_driver({"root": self.root}) as driver:
             run = await find_run(driver.journal, request.path_params["run"])
             version = await page_version(driver.journal, run)
-        if request.query_params.get("seen") == version:
+            error = self.actions.error_of(run.run_id, length=await driver.journal.length(run.run_id))
+        # An error that arose in the background adds no event, and an open page has yet to show it.
+        has_new_error = error and request.query_params.get("alert") != "true"
+        if request.query_params.get("seen") == version and not has_new_error:
             return Response(status_code=204)
-        error = self.actions.errors.get(run.run_id, "")
         return HTMLResponse(await run_page(run.run_id, self.root, self.link, error=error))
 
     async def show_call(self, request: Request) -> Response:
@@ -125,7 +140,7 @@ def _passes_filters(decision: PastDecision, *, words: str, only: str) -> bool:
     return all(word in text for word in fold_case(words).split())
 
 
-def build_app(root: Path, token: str, port: int) -> ASGIApp:
+def build_app(root: Path, token: str, port: int, one_time_key: str = "") -> ASGIApp:
     viewer = Viewer(root, token)
 
     @asynccontextmanager
@@ -145,13 +160,13 @@ def build_app(root: Path, token: str, port: int) -> ASGIApp:
         lifespan=lifespan,
         exception_handlers={RebutError: viewer.show_error, 404: viewer.show_error},
     )
-    return guard(app, token=token, port=port)
+    return guard(app, token=token, port=port, one_time_key=one_time_key)
 
 
-async def serve(root: Path, token: str, listener: socket.socket) -> None:
+async def serve(root: Path, token: str, listener: socket.socket, *, one_time_key: str = "") -> None:
     import uvicorn
 
-    app = build_app(root, token, port=listener.getsockname()[1])
+    app = build_app(root, token, port=listener.getsockname()[1], one_time_key=one_time_key)
     # The access log would hold the token.
     settings = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=2, ws="none")
     await uvicorn.Server(settings).serve([listener])

@@ -13,7 +13,8 @@ _MOST_SUMMARY_CHARS = 1200
 # Headings, their underlines, and the bullets and boxes of lists.
 _MARKUP = re.compile(r"^(?:#.*|[-=]+$| *[-*] (?:\[[ xX]\] )?)|\*\*", re.MULTILINE)
 # A quote as the draft lists it under its context, with the block that a long one has.
-_QUOTE = re.compile(r"^- `.+` \((?:verified|moved|not found)\):.*(?:\n(?:  .*)?$)*", re.MULTILINE)
+_QUOTE_LABEL = "verified|moved|not found|too short to count|found in another file, `.+`"
+_QUOTE = re.compile(rf"^- `.+` \((?:{_QUOTE_LABEL})\):.*(?:\n(?:  .*)?$)*", re.MULTILINE)
 
 
 class Description(Record):

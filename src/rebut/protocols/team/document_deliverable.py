@@ -126,10 +126,15 @@ class DocumentDeliverable(Deliverable):
 
 def _verify_in_document(quote: Evidence, text: str) -> Evidence:
     """The quote as verified, if it names the document and is in it. Otherwise the quote as it was."""
-    if quote.path.lower() != _DOCUMENT_PATH or is_trivial(quote.quote):
+    if quote.path.lower() != _DOCUMENT_PATH:
         return quote
     spans = find_quote(text.split("\n"), quote.quote)
     if not spans:
         return quote
     start_line, end_line = spans[0]
-    return quote.model_copy(update={"status": "verified", "start_line": start_line, "end_line": end_line})
+    if not is_trivial(quote.quote):
+        return Evidence(path=quote.path, start_line=start_line, end_line=end_line, quote=quote.quote, status="verified")
+    if not quote.why_not_counted:
+        # An earlier release checked it, and its later steps were recorded with the quote as it is.
+        return quote
+    return quote.model_copy(update={"why_not_counted": "too_short", "found_at": ""})

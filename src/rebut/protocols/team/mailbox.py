@@ -141,7 +141,7 @@ def _describe_ruling(finding: TeamFinding) -> str:
 def _describe_defence(finding_id: str, defence: FindingResponse) -> list[str]:
     lines = [f"{finding_id} defended: {defence.reason}"]
     for quote in defence.evidence:
-        lines.append(f"{quote.place} ({quote.status.replace('_', ' ')}): {one_line(quote.quote, 300)}")
+        lines.append(f"{quote.place} ({quote.label}): {one_line(quote.quote, 300)}")
     if defence.command:
         lines.append(f"Ran {defence.command}: {one_line(defence.output, 300)}")
     if not defence.verified:

@@ -117,12 +117,18 @@ def skip_faults(comparison: OldCodeResults) -> list[str]:
 
 
 def false_quotes(evidence: list[Evidence]) -> list[str]:
-    """A fault for each quote that is not in the project."""
+    """A fault for each quote that does not count."""
     return [
-        f"This quote is not in {quote.path}: {one_line(quote.quote, 100)}"
-        for quote in evidence
-        if quote.status == "not_found"
+        f"{_what_is_wrong(quote)}: {one_line(quote.quote, 100)}" for quote in evidence if quote.status == "not_found"
     ]
+
+
+def _what_is_wrong(quote: Evidence) -> str:
+    if quote.why_not_counted == "too_short":
+        return f"This quote from {quote.path} is too short to count, so give more of its lines"
+    if quote.why_not_counted == "another_file":
+        return f"This quote is at {quote.found_at}, and not in {quote.path}"
+    return f"This quote is not in {quote.path}"
 
 
 def objections_in(critique: Critique, work: Work) -> list[Objection]:

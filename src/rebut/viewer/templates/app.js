@@ -35,43 +35,91 @@ document.addEventListener("input", (event) => event.target.type === "range" && r
 document.addEventListener("reset", () => setTimeout(reweigh));
 
 // A call's prompt is fetched when it is opened, since a run's prompts together can be megabytes.
-document.addEventListener("toggle", async ({ target }) => {
-  if (!target.open || !target.dataset.load || target.querySelector(".exchange")) return;
-  const response = await fetch(target.dataset.load);
-  if (response.ok) target.append(...parsed(await response.text()).body.children);
-}, true);
+async function load(details) {
+  const response = await fetch(details.dataset.load).catch(() => null);
+  if (!response?.ok) return;
+  const fresh = parsed(await response.text()).querySelector(".exchange");
+  const shown = details.querySelector(".exchange");
+  if (shown) update(shown, fresh);
+  else details.append(fresh);
+}
+document.addEventListener("toggle", ({ target }) => target.open && target.dataset.load && load(target), true);
 
-// Brings in the new page, and keeps what the reader has opened, typed and focused.
-function replaceWith(fresh) {
-  const main = document.getElementById("main");
-  const name = (details) => details.id || details.querySelector("summary").textContent;
-  const opened = new Map(all("details", main).map((details) => [name(details), details.open]));
-  const focused = document.activeElement;
-  const focusedName = focused.tagName === "SUMMARY" ? name(focused.parentElement) : null;
-  for (const field of all("input[id], textarea[id]", main)) {
-    const twin = fresh.querySelector(`#${CSS.escape(field.id)}`);
-    if (twin) twin.replaceWith(field);
+// What makes an element of the page and one of its next version the same element.
+function identity(element) {
+  const heading = element.querySelector(":scope > :is(summary, h2, h4)");
+  return element.id || [element.tagName, element.className, heading?.textContent].join();
+}
+
+// Changes only what differs, so the reader keeps what they have opened, typed, focused and scrolled to.
+function update(shown, fresh) {
+  if (shown.isEqualNode(fresh)) return;
+  for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (name === "open") continue;
+    if (fresh.hasAttribute(name)) shown.setAttribute(name, fresh.getAttribute(name));
+    else shown.removeAttribute(name);
   }
-  for (const details of all("details", fresh)) details.open = opened.get(name(details)) ?? details.open;
-  main.replaceWith(fresh);
-  const summary = all("details", fresh).find((details) => name(details) === focusedName)?.querySelector("summary");
-  (focused.isConnected ? focused : summary)?.focus({ preventScroll: true });
-  if (all("input[type=range]").some((slider) => slider.value !== slider.defaultValue)) reweigh();
-  if (main.dataset.status !== fresh.dataset.status) {
-    document.getElementById("announcer").textContent = fresh.querySelector("h1").textContent;
+  if (shown.dataset.load) update(shown.querySelector("summary"), fresh.querySelector("summary"));
+  else updateChildren(shown, fresh);
+}
+
+function updateChildren(shown, fresh) {
+  const unmatched = new Map();
+  for (const child of shown.children) {
+    if (!unmatched.has(identity(child))) unmatched.set(identity(child), []);
+    unmatched.get(identity(child)).push(child);
+  }
+  const wanted = [...fresh.childNodes].map((child) => {
+    const twin = child instanceof Element && unmatched.get(identity(child))?.shift();
+    if (twin) update(twin, child);
+    return twin || child;
+  });
+  const kept = new Set(wanted);
+  for (const child of [...shown.childNodes]) if (!kept.has(child)) child.remove();
+  // An element that is moved loses its scroll position and focus, so one that is in its place stays.
+  let next = shown.firstChild;
+  for (const child of wanted) {
+    if (child === next) next = next.nextSibling;
+    else shown.insertBefore(child, next);
   }
 }
 
+function showNewVersion(main, fresh) {
+  if (main.dataset.status !== fresh.dataset.status) {
+    document.getElementById("announcer").textContent = fresh.querySelector("h1").textContent;
+  }
+  update(main, fresh);
+  all("details[data-load][open]").forEach(load);
+  if (all("input[type=range]").some((slider) => slider.value !== slider.defaultValue)) reweigh();
+}
+
+let isSending = false;
+document.addEventListener("submit", (event) => {
+  if (event.target.getAttribute("method") !== "post") return;
+  if (isSending) event.preventDefault();
+  isSending = true;
+});
+// The second half of a double click may land on the next page, where another button has taken the first one's place.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form[method=post] button")) event.preventDefault();
+});
+window.addEventListener("pageshow", () => (isSending = false));
+
 async function follow() {
-  const { source, version } = document.getElementById("main").dataset;
-  if (!source) return;
+  const main = document.getElementById("main");
+  const seen = new URLSearchParams({ seen: main.dataset.version, alert: !!main.querySelector("[role=alert]") });
   try {
-    const response = document.hidden ? null : await fetch(`${source}&seen=${encodeURIComponent(version)}`);
-    if (response?.status === 200) replaceWith(parsed(await response.text()).getElementById("main"));
+    const response = document.hidden ? null : await fetch(`${main.dataset.source}&${seen}`);
+    if (response?.status === 200) showNewVersion(main, parsed(await response.text()).getElementById("main"));
     document.body.classList.toggle("cut-off", response?.status >= 400);
   } catch {
     document.body.classList.add("cut-off");
   }
   setTimeout(follow, 1000);
 }
-setTimeout(follow, 500);
+
+if (document.getElementById("main").dataset.source) {
+  // After a refused form, reloading would otherwise send it again, and bring its error back.
+  history.replaceState(null, "", location.href);
+  setTimeout(follow, 500);
+}
