@@ -16,7 +16,7 @@ PYTEST := $(BIN)/python scripts/in_memory.py $(BIN)/python -m pytest -q $(PARALL
 # Without bytecode, each of the many processes that the tests start would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: stacks rivals fuzz sweeps campaign demo fleet test quick lint format bench install-check test-model test-tools test-agents pins
+.PHONY: docs stacks rivals fuzz sweeps campaign demo fleet test quick lint format bench install-check test-model test-tools test-agents pins
 
 demo: $(READY)
 	$(BIN)/rebut -C examples/jotter debate "Where should Jotter store its notes?" \
@@ -54,6 +54,10 @@ lint: $(READY)
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/plain_code.py
 	$(BIN)/python scripts/lint_ci.py
+
+# The one page of the manual that is generated.
+docs: $(READY)
+	$(BIN)/python scripts/results_reference.py
 
 format: $(READY)
 	$(BIN)/ruff format .

@@ -45,45 +45,65 @@ class Question(Record):
     """What is debated: the user's words, and what the framer added."""
 
     text: str
+    """The question, in the user's words."""
     restated: str = ""
+    """The question as the framer put it."""
     topic: str = ""
+    """The topic, which chose the panel."""
     options: list[str] = Field(default=[])
+    """The options that were weighed."""
     requirements: list[str] = Field(default=[])
+    """What any answer must achieve."""
     constraints: list[str] = Field(default=[])
+    """The limits that the user set, or that were handed over."""
     inferred_constraints: list[str] = Field(default=[])
-    """The framer's, which the user has not confirmed."""
+    """The constraints that the framer added, which the user has not confirmed."""
     trade_offs: list[str] = Field(default=[])
+    """What the framer says is being traded against what."""
     inherited: Envelope | None = None
+    """What `--from` handed over."""
     answers: list[str] = Field(default=[])
     """What panelists asked of the user or of another debate, each with its answer."""
     corrections: list[str] = Field(default=[])
-    """The user's, oldest first."""
+    """The user's corrections, oldest first."""
 
 
 class Position(Record):
     """An argument as other agents see it, with no sign of whose it is."""
 
     recommendation: str
+    """The option that it argues for."""
     deciding_factor: str
+    """The one consideration that decides it."""
     rationale: str
+    """The argument itself."""
     pros: list[str]
+    """What speaks for the option."""
     cons: list[str]
+    """What speaks against it."""
     alternatives: list[Alternative]
+    """The other options, and why it turns them down."""
     evidence: list[Evidence]
+    """The quotes that it cites."""
     response: str = ""
+    """In a later round: its answer to the other arguments."""
     experiments: list[Experiment] = Field(default=[])
-    """All that its author cited, in this round and the earlier ones."""
+    """All the experiments that its author cited, in this round and the earlier ones."""
 
 
 class Argument(Position):
     """A position, and who took it."""
 
     role: str
+    """The role that made it."""
     seat: str
+    """The seat that answered for that role."""
     assigned: bool = False
     """Made by an advocate for an option that nobody chose."""
     changed_from: str = ""
+    """The option that it argued for before it changed its mind, if it did."""
     what_changed: str = ""
+    """Why it changed its mind."""
 
     @property
     def unsigned(self) -> Position:
@@ -97,54 +117,71 @@ class Score(Record):
     """An argument's mean points on each criterion, and their total."""
 
     role: str
+    """The role that made the argument."""
     recommendation: str
+    """The option that it argued for."""
     technical: float
+    """Its points for technical merit."""
     alignment: float
+    """Its points for meeting the requirements."""
     security: float
+    """Its points for security."""
     maintainability: float
+    """Its points for maintainability."""
     feasibility: float
+    """Its points for feasibility."""
     total: float
+    """The sum of the five, out of 100."""
     reasons: list[str] = Field(default=[])
+    """A judge's reason for each criterion, from the scoring that came nearest the mean."""
 
 
 class Sensitivity(Record):
     """Whether a small change in the judging would change the winning option."""
 
     passes: bool | None = None
-    """Leaving out one judging pass. None when each argument was scored only once."""
+    """Whether leaving out one judging pass would. None when each argument was scored only once."""
     weights: list[str] = Field(default=[])
-    """The 5-point moves that would, such as `security +5`."""
+    """The 5-point moves of a weight that would, such as `security +5`."""
 
 
 class Rerun(Record):
     """How a debate differs from the one that it revises, or that --from named."""
 
     earlier: str
-    """What that one decided."""
+    """What the earlier debate decided."""
     new_constraints: list[str]
+    """The constraints that the earlier debate did not have."""
     why: str = ""
+    """What changed, in the lead's words."""
 
 
 class Reconsidered(Record):
     """What a revision did with one option, and why."""
 
     option: str
+    """The option."""
     treatment: Treatment
+    """What was done with it."""
     reason: str = ""
+    """Why."""
 
 
 class Settlement(Record):
     """The experiment that the lead named to settle a debate, and what came of it."""
 
     why: WhySettled
+    """What put the winner in doubt."""
     question: str
     """The question of fact, to which the experiment answers yes or no."""
     if_yes: str
+    """What a yes would mean, as the lead said before the experiment was run."""
     if_no: str
-    """What each answer would mean, as the lead said before the engine ran it."""
+    """What a no would mean."""
     experiment: Experiment
+    """The experiment, with Rebut's runs of it."""
     answer: Literal["yes", "no"] | None = None
-    """None unless every run gave the same one."""
+    """What it answered. None unless every run gave the same answer."""
     favours: str = ""
     """The option that the lead said this answer would favour."""
     first_scores: list[Score] = Field(default=[])
@@ -155,50 +192,71 @@ class Decision(Outcome):
     """The outcome of a debate: the chosen option, with the arguments and scores behind it."""
 
     question: Question
+    """What was debated."""
     decision: str | None = None
-    """None when the debate was inconclusive."""
+    """The option that was chosen. None when the debate was inconclusive."""
     close: bool = False
+    """`margin` is below the `close_margin` setting, so the lead chose."""
     scores: list[Score] = Field(default=[])
-    """Highest total first. Empty if nothing was compared."""
+    """Each argument's points, highest total first. Empty if nothing was compared."""
     margin: float | None = None
     """How far the top total leads the best argument for a different option."""
     hybrid: bool = False
+    """The lead combined options, in place of choosing one."""
     sensitivity: Sensitivity = Sensitivity()
+    """Whether slightly different judging would have changed the winner."""
     weights: Weights = Weights()
+    """What each criterion was worth."""
     arguments: list[Argument] = Field(default=[])
+    """Each agent's final argument."""
     judges: list[str] = Field(default=[])
+    """The seats that scored the arguments."""
     settlement: Settlement | None = None
+    """The experiment that was run to settle the debate, if there was one."""
     untested_fact: str = ""
     """What the judges say that the choice turns on, and that no experiment has shown."""
     rests_on: list[int] = Field(default=[])
     """The indexes in `experiments` of the `measured_premises`."""
     title: str = ""
+    """The title of the decision's record."""
     rationale: str = ""
+    """Why the option was chosen, in the lead's words."""
     would_change: list[str] = Field(default=[])
+    """What would call for another decision."""
     implementation: list[str] = Field(default=[])
+    """The steps that carry the decision out."""
     next_steps: list[str] = Field(default=[])
+    """What to do next."""
     rerun: Rerun | None = None
+    """How this debate differs from the earlier one that it repeats, if any."""
     revised_runs: list[str] = Field(default=[])
     """The runs that this one is a revision of, oldest first."""
     reconsidered: list[Reconsidered] = Field(default=[])
+    """In a revision: what was done with each option."""
     lifted: list[str] = Field(default=[])
     """The constraints and requirements that the last correction took away."""
     was_reweighed: bool = False
+    """In a revision: the weights differ from the earlier run's."""
     has_earlier_marks: bool = False
     """No judge sat in this revision: the scores are the earlier run's, under these weights."""
     supersedes: list[str] = Field(default=[])
     """The records of its other versions that were in force when it was accepted."""
     contradicts: list[Contradiction] = Field(default=[])
+    """The earlier decisions and plans that this one goes against."""
     replaced: list[Evidence] = Field(default=[])
     """Quotes of code that the decision means to replace."""
     uncommitted: list[Evidence] = Field(default=[])
+    """Quotes that a clone of the last commit would not have."""
     baselines: list[dict[str, Any]] = Field(default=[])
     """For each quote that was found: what the record keeps of its code, for `decisions check`."""
     reason: str = ""
     """Why the debate was inconclusive."""
     missing: list[str] = Field(default=[])
+    """For a question that was too vague: what it leaves out."""
     sharper_question: str = ""
+    """For a question that was too vague: a wording that could be debated."""
     status: Literal["draft", "accepted"] = "draft"
+    """Whether the record has been published."""
     unattended: bool = False
     """Accepted by --yes, so nobody was asked."""
     overruled: str = ""
@@ -206,8 +264,11 @@ class Decision(Outcome):
     earlier_choice: str = ""
     """In a revision: what the user chose over the debate's recommendation, in the version that was last accepted."""
     project: str = ""
+    """The project's name."""
     time: str = ""
+    """When the record was written."""
     caveats: list[str] = Field(default=[])
+    """The warnings that the record repeats, such as that one model filled every seat."""
     labels: dict[str, str] = Field(default={})
     """The record's fixed wording, when it is not in English."""
 
