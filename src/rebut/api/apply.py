@@ -7,13 +7,14 @@ from typing import Any
 
 from rebut.api.options import Root
 from rebut.api.project import find_run, open_driver
+from rebut.api.reviewed_code import require_reviewed_code
 from rebut.core.errors import InputError
 from rebut.core.events import Applied
 from rebut.core.results import Result, RunSummary
 from rebut.delivery.models import Deliveries, outcome_of
 from rebut.engine.driver import Driver
 from rebut.journal.store import AlreadyOwned
-from rebut.protocols.team.models import STAMP_GATE
+from rebut.protocols.team.models import STAMP_GATE, Team, TeamInput
 from rebut.repo.apply import AppliedFiles, EarlierVersion, apply_change
 from rebut.repo.diffs import FileChange, compare_trees
 from rebut.repo.trees import Repository
@@ -45,10 +46,13 @@ async def apply(run: str, *, dry_run: bool = False, root: Root = None) -> Applic
     async with open_driver({"root": root}) as driver:
         repository = Repository(driver.journal.root)
         run_id = await _find_run_to_apply(driver, repository, run)
-        change = _stamped_change(await driver.collect(run_id))
+        result = await driver.collect(run_id)
+        change = _stamped_change(result)
         if not (repository.find(change.commit) and repository.find(change.start)):
             raise InputError(f"The commits of run {run_id} are not in this repository.", f"Fetch {change.branch}.")
         earlier = await _earlier_versions(driver, repository, run_id)
+        if isinstance(result.outcome, Team):
+            await _require_code_to_fix(driver, repository, run_id, result.outcome, earlier)
         try:
             async with driver.journal.own(run_id) as owner:
                 before = repository.tree_of(change.start)
@@ -88,6 +92,20 @@ def _stamped_change(result: Result[Any]) -> _StampedChange:
         )
     assert result.outcome and branch
     return _StampedChange(branch=branch, start=result.outcome.start, commit=result.outcome.commit)
+
+
+async def _require_code_to_fix(
+    driver: Driver, repository: Repository, run_id: str, team: Team, earlier: list[EarlierVersion]
+) -> None:
+    """Raises if the team fixed a review's findings, and the user's files lack the code that was reviewed."""
+    history = await driver.history(run_id)
+    run_input = driver.assignment(history)[1]
+    if not (isinstance(run_input, TeamInput) and run_input.review):
+        return
+    # The fixes themselves may have undone all of an uncommitted change.
+    was_applied = history.applied or any(version.was_applied for version in earlier)
+    if team.pull_request or not was_applied:
+        await asyncio.to_thread(require_reviewed_code, repository, run_input.review, team)
 
 
 async def _earlier_versions(driver: Driver, repository: Repository, run_id: str) -> list[EarlierVersion]:
