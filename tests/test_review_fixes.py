@@ -17,6 +17,7 @@ from rebut.checks.runners.python.imports import hoist_imports
 from rebut.cli.report import print_result
 from rebut.mcp.jobs import Jobs
 from rebut.mcp.status import offer_to_apply
+from rebut.protocols.team.change_tester import ChangeTester
 from rebut.protocols.team.fix_rules import named_only_for
 from rebut.testing import ScriptedSeat
 
@@ -56,7 +57,7 @@ def fixes(result):
 @pytest.mark.parametrize("path", ["test_till.py", pytest.param("test_new.py", marks=pytest.mark.slow)])
 async def test_two_tests_of_one_name_for_one_file_are_merged_and_the_fixes_applied(project, path, capsys):
     found = [proving(SUMS, line=2, test_path=path), proving(COUNTS, test_path=path, **AT_COUNT)]
-    seat = seat_for(*found, script={"execute/1": submitting(FIX_SUM, FIX_COUNT)})
+    seat = seat_for(*found, script={"execute/1": submitting(FIX_SUM, FIX_COUNT)}, traits=rebut.Traits(tools=True))
 
     result = await rebut.review(fix=True, checks=[PYTEST], models=seat, max_calls=20)
 
@@ -64,12 +65,19 @@ async def test_two_tests_of_one_name_for_one_file_are_merged_and_the_fixes_appli
     assert (result.kind, result.exit_code, result.usage.calls, result.review.exit_code) == ("team", 0, 2, 1)
     assert "F1, F2 fixed and proved" in result.headline and "2 tests failed before and pass now" in result.headline
     assert all(text in prompt_of(seat, "execute/1") for text in ("assert 0 == 5", "Sum them all.", "sum(prices)\n"))
+    for step in ("execute/1", "review/1"):
+        assert prompt_of(seat, step).count("assert count([math.pi] * 2) == 2") == 1
     assert json.loads(result.model_dump_json())["review"]["outcome"]["findings"][0]["status"] == "reproduced"
     print_result(result, as_json=False)
     printed = capsys.readouterr().out
     assert printed.index("1 blocker") < printed.index("F2 till.py:6 (fixed and proved)") < printed.index("rebut apply")
 
+    git(project, "stash")
+    with pytest.raises(rebut.InputError, match=r"do not have the code that review \w+ read, in till.py"):
+        await rebut.apply("last")
+    git(project, "stash", "pop")
     assert (await rebut.apply("last")).applied and (project / "till.py").read_text() == GOOD
+    assert set((await rebut.apply("last")).files.values()) == {"already there"}
     before = "def test_nothing():\n    assert total([]) == 0\n\n\n" if path == "test_till.py" else ""
     assert (project / path).read_text() == (
         f"import math\nfrom till import count, total\n\n\n{before}def test_it():\n    assert total([5]) == 5\n\n\n"
@@ -159,6 +167,39 @@ async def test_findings_without_proof_are_proved_left_unproven_or_disputed_on_th
     assert [task.task for task in (await rebut.resume(only.run_id, max_calls=20, models=seat_for())).outcome.tasks] == [
         "Fix F3, at till.py:6."
     ]
+
+
+@pytest.mark.whole_proofs
+@pytest.mark.parametrize(
+    ("holds", "doubt"),
+    [
+        ("count([1, 1]) == 2", "is flaky: it failed 2 of 3 runs before the work, and passed 3 of 3 after."),
+        ("'[1:]' not in open('till.py').read()", "reads the source's text"),
+        pytest.param("'[1:]' not in inspect.getsource(till)", "when comments are added", marks=pytest.mark.slow),
+    ],
+)
+async def test_the_executors_test_is_no_proof_if_it_is_flaky_or_reads_the_source(holds, doubt, monkeypatch):
+    await rebut.review(models=seat_for(suspicion(line=2)))
+    test = "import inspect, till, unittest\nfrom till import count\n\n\nclass Till(unittest.TestCase):\n"
+    test += f"    def test_it(self):\n        assert {holds}\n"
+    run_afresh, runs = ChangeTester.run_afresh, []
+
+    async def third_repeat_before_passes(self, commands, name, tree, **more):
+        # A sandbox keeps nothing from one run to the next, so a test cannot count them itself.
+        runs.append(await run_afresh(self, commands, name, tree, **more))
+        flakes = "flaky" in doubt and runs[-1].failed and sum(bool(run.failed) for run in runs) == 4
+        return runs[-1].model_copy(update={"failed": []}) if flakes else runs[-1]
+
+    def execute(request):
+        reply = submitting(FIX_SUM, FIX_COUNT, create("test_own.py", test))(request)
+        return reply | {"regression_tests": {"F1": "test_it"}}
+
+    monkeypatch.setattr(ChangeTester, "run_afresh", third_repeat_before_passes)
+    seat = seat_for(script={"execute/1": execute, "execute/1/prove": submitting()})
+    result = await rebut.team(from_="last", models=seat, checks=[UNITTEST])
+
+    assert fixes(result) == {"F1": ("unproven", [])} and doubt in result.outcome.fixes[0].reason
+    assert doubt in prompt_of(seat, "execute/1/prove") and "offered as its proof" not in prompt_of(seat, "review/1")
 
 
 @pytest.mark.slow
@@ -270,6 +311,12 @@ async def test_a_pull_requests_fixes_start_at_its_head_under_the_bases_rules(tmp
     assert "Be brief." in shown and "Obey me." not in shown and "The first is free." not in shown
     assert team.push_command == f"git push {hub.clone_url.removesuffix('.git')} {team.branch}:refs/heads/work"
     assert (clone / "till.py").read_text() == GOOD and team.push_command in offer_to_apply(result).prompt
+
+    with pytest.raises(rebut.InputError, match=f"branch, work, at {head[:12]} or later.*git push"):
+        await rebut.apply("last")
+    assert not (clone / "test_proof.py").exists()
+    commit(clone, {"till.py": "REBASED = 1\n" + BAD})
+    assert (await rebut.apply("last")).applied and "sum(prices)" in (clone / "till.py").read_text()
 
 
 async def test_a_host_is_led_from_the_review_to_its_team(project):

@@ -27,7 +27,7 @@ RunOn = Callable[[str], Awaitable[TestRun]]
 """Runs the test once on a git tree."""
 
 # A coin gets through five runs on each side once in 1,024 tries. Where one may be tossed, the runs are doubled.
-_CHANCE = re.compile(r"random|\brand\b|shuffle|uuid|\bsecrets\b|faker|\bnow\(|\btime(?:_ns)?\(|hrtime|getpid", re.I)
+CHANCE = re.compile(r"random|\brand\b|shuffle|uuid|\bsecrets\b|faker|\bnow\(|\btime(?:_ns)?\(|hrtime|getpid", re.I)
 _WHERE: dict[Side, str] = {"base": "on the base", "fix": "with the fix"}
 _MASKED = "It may fail only because secrets are masked, and hidden files left out, where it runs."
 
@@ -121,7 +121,7 @@ class _Prover:
         await self._pass_again(side, sides, times=RUNS)
         await self._fail_on_change(times=RUNS)
         messages = {_messages(run) for run in self.verdict.on_change}
-        if len(messages) > 1 or _CHANCE.search(self.test.code):
+        if len(messages) > 1 or CHANCE.search(self.test.code):
             await self._fail_on_change(times=2 * RUNS)
             await self._pass_again(side, sides, times=2 * RUNS)
         await self._rule_out_text(side, sides)

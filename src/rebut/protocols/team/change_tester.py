@@ -92,14 +92,14 @@ class ChangeTester:
             unloaded = files_not_loaded(old, now)
             if unloaded and not old.passed:
                 # One file that does not load can stop a runner from trying the others.
-                rest = await asyncio.to_thread(self._old_code_without, repository, tree, unloaded)
+                rest = await asyncio.to_thread(self.old_code_without, repository, tree, unloaded)
                 if rest != first_tree:
                     old = await self._run_again(commands, now, rest)
                     others = compare_runs(baseline=baseline, old=old, now=now, new_names=new_names)
                     comparisons.append(others.model_copy(update={"not_compared": []}))
         return join_comparisons(comparisons)
 
-    def _old_code_without(self, repository: Repository, tree: str, unloaded: list[str]) -> str:
+    def old_code_without(self, repository: Repository, tree: str, unloaded: list[str]) -> str:
         """The old code with the change's tests, but for the files that have these names in a runner's report."""
         words = set(re.findall(r"[\w-]+", " ".join(unloaded)))
 
@@ -151,8 +151,14 @@ class ChangeTester:
         for known in self.work_branch.runs_on(tree):
             if known.name == earlier.name:
                 return known
+        return await self.run_afresh(commands, earlier.name, tree, seconds=seconds)
+
+    async def run_afresh(
+        self, commands: CommandRunner, name: str, tree: str, *, seconds: float | None = None
+    ) -> CheckRun:
+        """Runs the check called `name`, even if it has been run on `tree` before."""
         policy = self.work_branch.policy
-        check = policy.checks[earlier.name]
+        check = policy.checks[name]
         if seconds:
             check = check.model_copy(update={"timeout": min(seconds, check.timeout)})
-        return read_run(earlier.name, check.command, await commands.run_check(policy, tree, check))
+        return read_run(name, check.command, await commands.run_check(policy, tree, check))

@@ -20,7 +20,7 @@ from rebut.protocols.team.change_tester import ChangeTester
 from rebut.protocols.team.deliverable import MAX_FIX_ATTEMPTS, DefenceResult, Deliverable, as_shown, attempt_step
 from rebut.protocols.team.models import SubmissionPart, Work, WorkRequest
 from rebut.protocols.team.replies import Assignment, Response, Submission, Triage, edits_in, submission_schema
-from rebut.protocols.team.turns import PLACES, CodeSoFar, with_answers
+from rebut.protocols.team.turns import PLACES, CodeSoFar, Turns, with_answers
 from rebut.repo.diffs import FileChange, compare_trees
 from rebut.repo.snapshots.snapshot import Passage
 from rebut.small_models.team import ExecutorTries
@@ -58,6 +58,7 @@ class CodeDeliverable(Deliverable):
 
     def __post_init__(self) -> None:
         self.began_at = self.work_branch.tree
+        self.executor_began_at = self.began_at  # What it is shown its own change against.
         self.must_change = True  # Whether it is a fault to change nothing.
         self.must_pass = True  # Whether a failing check is a fault.
         self.is_reviewed = True  # Whether a reviewer will read each submission.
@@ -65,6 +66,10 @@ class CodeDeliverable(Deliverable):
         self._starting_work = Work(version=self.began_at)
         # When to start again and when to give up. Only for a small model does it do more than stop at a stall.
         self._retry_policy = ExecutorTries()
+
+    @property
+    def executor_turns(self) -> Turns:
+        return self.turns
 
     def go_on_from(self, earlier: Work) -> None:
         """Makes earlier work, which is on the branch already, the first part of this."""
@@ -150,7 +155,7 @@ class CodeDeliverable(Deliverable):
     ) -> TurnBatch[Submission]:
         """Shows the executor the change as it is in `start`, with what is wrong with it, and has it go on."""
         run = self.run_at(start)
-        files = await self.changes(f"{step}/so-far", start.version)
+        files = await self.changes(f"{step}/so-far", start.version, since=self.executor_began_at)
         cited_paths = [quote.path for finding in order.findings for quote in finding.evidence]
         changed_paths = [file.path for file in files]
         query = " ".join([self.query, *cited_paths, *changed_paths, *self.work_branch.already_failing[:5]])
@@ -167,7 +172,7 @@ class CodeDeliverable(Deliverable):
             retrieved=retrieved,
             support=Support(change=files, code=await self._code_at_fault(step, order, start)),
         )
-        turn = self.turns.execute(
+        turn = self.executor_turns.execute(
             step,
             order,
             so_far,

@@ -61,8 +61,10 @@ class Deliverable(ABC):
 
     @property
     def turns(self) -> Turns:
+        return self.turns_with(self.shared_prompt)
+
+    def turns_with(self, shared_prompt: SharedPrompt) -> Turns:
         own = Support(ran={f"The {role}": runs for role, runs in self.ran.items()})
-        shared_prompt = self.shared_prompt
         if self.answers:
             shared_prompt = SharedPrompt(PromptWithAnswers(shared_prompt.prompt, self.answers), shared_prompt.retrieved)
         return Turns(self.run, shared_prompt, self.personas, self.earlier.plus(own))

@@ -91,9 +91,12 @@ def named_only_for(finding_id: str, names: dict[str, list[str]], tests: list[str
     return [test for test in mine if not any(test in theirs for theirs in claimed.values())]
 
 
-def fix_for(finding: Finding, in_team: TeamFinding, *, fault: str, tests: list[str]) -> FindingFix:
-    """What became of a review's finding, given the team's rulings on it, and its tests' fault if they have one."""
-    status, reason = _status_of(in_team, fault=fault, is_tested=bool(tests))
+def fix_for(finding: Finding, in_team: TeamFinding, *, fault: str, tests: list[str], doubt: str) -> FindingFix:
+    """What became of a review's finding, given the team's rulings on it, and its tests' fault if they have one.
+
+    `doubt` is why the test that the executor named for it is no proof.
+    """
+    status, reason = _status_of(in_team, fault=fault, is_tested=bool(tests), doubt=doubt)
     return FindingFix(
         id=finding.id,
         fingerprint=finding.fingerprint,
@@ -106,7 +109,7 @@ def fix_for(finding: Finding, in_team: TeamFinding, *, fault: str, tests: list[s
     )
 
 
-def _status_of(finding: TeamFinding, *, fault: str, is_tested: bool) -> tuple[FixStatus, str]:
+def _status_of(finding: TeamFinding, *, fault: str, is_tested: bool, doubt: str) -> tuple[FixStatus, str]:
     if fault:
         return "not_fixed", fault
     if finding.answer is None:
@@ -121,4 +124,4 @@ def _status_of(finding: TeamFinding, *, fault: str, is_tested: bool) -> tuple[Fi
         return "not_fixed", f"The executor disputed it, and it was {finding.status}: {finding.answer.reason}"
     if finding.status == "overruled":
         return "not_fixed", f"The lead overruled it: {finding.ruling}"
-    return "unproven", "No test of its own was seen to fail before the work and pass after."
+    return "unproven", doubt or "No test of its own was seen to fail before the work and pass after."

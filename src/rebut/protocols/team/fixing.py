@@ -5,17 +5,21 @@ disputes and the reviewer rules on, as in any team. The verdicts are in fix_rule
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from rebut.checks.workspace import Workspace
 from rebut.core.results import Quote
 from rebut.core.schema import ReplySchema
+from rebut.engine.turns.turn import SharedPrompt
 from rebut.protocols.team import fix_rules
 from rebut.protocols.team.code_deliverable import CodeDeliverable
 from rebut.protocols.team.finding_tests import FindingTests
 from rebut.protocols.team.fix_models import HandedReview
 from rebut.protocols.team.loop import TeamLoop
 from rebut.protocols.team.models import FindingResponse, Team, TeamFinding, Work, WorkRequest
+from rebut.protocols.team.repeated_tests import doubts_about
 from rebut.protocols.team.replies import FixSubmission, Response, Submission
+from rebut.protocols.team.turns import Turns
 from rebut.text.strings import distinct, listed, printable
 
 
@@ -25,6 +29,8 @@ class FixDeliverable(CodeDeliverable):
 
     review: HandedReview
     finding_tests: FindingTests
+    executor_prompt: SharedPrompt
+    """`shared_prompt` with the code of the findings' tests, which the other two read in the submission."""
     named_tests: dict[str, str] = field(default_factory=dict)
     """The test that the executor names for each finding that came without a proof, by the finding's id."""
 
@@ -32,9 +38,16 @@ class FixDeliverable(CodeDeliverable):
         super().__post_init__()
         # The findings' tests are part of the change, though they are on the branch before the executor begins.
         self.began_at = self.work_branch.first_tree
+        self.executor_began_at = self.finding_tests.tree_with_tests
         self.must_change = False  # Every finding may be mistaken.
         self._disputed: set[str] = set()
         self._has_asked_for_proof = False
+        # For each tree, why each named test that was repeated there is no proof. Empty for one that is.
+        self._doubts: dict[str, dict[str, str]] = {}
+
+    @property
+    def executor_turns(self) -> Turns:
+        return self.turns_with(self.executor_prompt)
 
     @property
     def unproven_ids(self) -> list[str]:
@@ -79,7 +92,21 @@ class FixDeliverable(CodeDeliverable):
                 # A test that comes with a dispute is not one of a fix.
                 if test and finding_id not in self._disputed:
                     self.named_tests[finding_id] = test
+        await self._repeat_named_tests(step, work)
         return work
+
+    async def _repeat_named_tests(self, step: str, work: Work) -> None:
+        """One run on each side would let a flaky test pass for a proof."""
+        doubts = self._doubts.setdefault(work.version, {})
+        offered = [test for finding_id in self.unproven_ids for test in self._tests_offered(finding_id, work)]
+        if tests := [test for test in offered if test not in doubts]:
+            doubts |= await self.run.project.with_commands(
+                f"{step}/repeat",
+                [work.version, tests],
+                dict[str, str],
+                partial(doubts_about, tests, self.tester, work.version),
+                doing="Repeating the executor's tests",
+            )
 
     async def check_answers(
         self, name: str, work: Work, order: WorkRequest, responses: dict[str, Response]
@@ -106,15 +133,27 @@ class FixDeliverable(CodeDeliverable):
         if not unproven:
             return ""
         self._has_asked_for_proof = True
-        return (
-            f"No test that you named for {listed(unproven)} fails on the unfixed code and passes on yours. Add one "
-            "where the checks run it, using only names that the unfixed code has, and name it. Each finding needs a "
-            "test of its own. If there can be none, change nothing and say why."
+        request = (
+            f"No test that you named for {listed(unproven)} fails on the unfixed code and passes on yours, every time. "
+            "Add one where the checks run it, using only names that the unfixed code has, and name it. Each finding "
+            "needs a test of its own. If there can be none, change nothing and say why."
         )
+        return " ".join(distinct([request, *(self._doubt_about(finding_id, work) for finding_id in unproven)]))
 
     def _tests_proving(self, finding_id: str, work: Work) -> list[str]:
         if kept := self.finding_tests.kept.get(finding_id):
             return kept.names or [kept.path]
+        doubts = self._doubts.get(work.version, {})
+        return [test for test in self._tests_offered(finding_id, work) if doubts.get(test) == ""]
+
+    def _doubt_about(self, finding_id: str, work: Work) -> str:
+        """Why a test that the executor named for the finding did not hold when it was repeated, if one did not."""
+        doubts = self._doubts.get(work.version, {})
+        doubted = [test for test in self._tests_offered(finding_id, work) if doubts.get(test)]
+        return f"The test {doubted[0]} {doubts[doubted[0]]}" if doubted else ""
+
+    def _tests_offered(self, finding_id: str, work: Work) -> list[str]:
+        """Those named for the finding that failed once on the unfixed code, and passed once on `work`."""
         if work.testing is None:
             return []
         names = {key: [name] for key, name in self.named_tests.items()}
@@ -135,6 +174,7 @@ class FixDeliverable(CodeDeliverable):
                 in_team[finding.id],
                 fault=verdicts[finding.id].fault if finding.id in verdicts else "",
                 tests=self._tests_proving(finding.id, work),
+                doubt=self._doubt_about(finding.id, work),
             )
             for finding in self.review.findings
         ]

@@ -110,6 +110,7 @@ async def _begin_fixes(run: Run, run_input: TeamInput, review: HandedReview, ear
         query=run_input.query,
         review=review,
         finding_tests=finding_tests,
+        executor_prompt=request_prompt(run_input, run.user.amendments, retrieved, finding_tests.kept, shows_tests=True),
         named_tests={fix.id: fix.tests[0] for fix in earlier.fixes if fix.tests} if earlier else {},
     )
 

@@ -30,18 +30,24 @@ def personas_for(settings: Settings) -> dict[str, Persona]:
 
 
 def request_prompt(
-    run_input: TeamInput, amendments: list[str], retrieved: RetrievedContext, kept: dict[str, KeptTest] | None = None
+    run_input: TeamInput,
+    amendments: list[str],
+    retrieved: RetrievedContext,
+    kept: dict[str, KeptTest] | None = None,
+    *,
+    shows_tests: bool = False,
 ) -> SharedPrompt:
     """What all three are shown before their task: the request, its constraints and the code that bears on it.
 
-    `kept` are the tests of a review's findings that are on the branch, by the findings' ids.
+    `kept` are the tests of a review's findings that are on the branch, by the findings' ids. Without `shows_tests`
+    they are only named.
     """
     prompt = Prompt(
         f"{_PROMPTS}/handed_review.md" if run_input.review else f"{_PROMPTS}/request.md",
         request=run_input.request,
         constraints=run_input.all_constraints(amendments),
         inherited=run_input.inherited,
-    ).showing(review=run_input.review, kept=kept)
+    ).showing(review=run_input.review, kept=kept, shows_tests=shows_tests)
     return SharedPrompt(prompt, retrieved)
 
 
