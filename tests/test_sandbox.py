@@ -59,7 +59,7 @@ for path in ("/usr/written", "/written", os.__file__ + "-written"):
 async def test_a_check_has_its_own_folder_setup_and_variables(sandbox, till):
     command = 'test "$MODE" = 1 && test -f ready && test -f cache.py'
     settings(till, command=command, folder="shop", setup="echo > ready", env={"MODE": 1})
-    with pytest.raises(rebut.InputError, match=r"the check own.*--trust-project"):
+    with pytest.raises(rebut.InputError, match=r"the check `own`.*--trust-project"):
         await team(crew(), checks=[])
 
     result = await team(crew(), checks=[], trust_project=True)

@@ -147,7 +147,7 @@ def _trust_marker(root: Path, project: Layer) -> Path:
 
 def _commands(project: Layer) -> dict[str, Any]:
     """What the project's file would have Rebut run, or let a command reach."""
-    found = {f"the check {name}": check for name, check in project.get("checks", {}).items()}
+    found = {f"the check `{name}`": check for name, check in project.get("checks", {}).items()}
     found |= {f"the deploy command for {name}": target for name, target in project.get("deploy", {}).items()}
     found["leave to search for skills"] = project.get("skills", {}).get("search")
     limits = dict(project.get("sandbox", {}))

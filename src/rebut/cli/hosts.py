@@ -151,7 +151,7 @@ def _print_reports(reports: list["HostReport"], *, advice: list[str], dry_run: b
         if report.error:
             print(f"Error: {title}: {report.error}", file=sys.stderr)
         elif not as_json:
-            _print_changes(title, report)
+            _print_changes(title, report, dry_run=dry_run)
     if as_json:
         print_json(dry_run=dry_run, hosts=reports, advice=advice)
     elif dry_run:
@@ -161,13 +161,14 @@ def _print_reports(reports: list["HostReport"], *, advice: list[str], dry_run: b
             print_line(line)
 
 
-def _print_changes(title: str, report: "HostReport") -> None:
+def _print_changes(title: str, report: "HostReport", *, dry_run: bool) -> None:
     from rebut.cli.output import print_line
 
     print_line(title if report.changes else f"{title}: Rebut is not installed there.", "bold")
     for change in report.changes:
         why = f" ({change.why})" if change.why else ""
-        print_line(f"  {change.action:<9} {_shorten_home(change.path)}{why}")
+        action = f"would be {change.action:<9}" if dry_run else f"{change.action:<9}"
+        print_line(f"  {action} {_shorten_home(change.path)}{why}")
 
 
 def _list_hosts(*, as_json: bool) -> None:

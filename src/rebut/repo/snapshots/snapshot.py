@@ -78,11 +78,13 @@ def _take_snapshot(root: Path, contents: Contents, sources: Sources) -> Snapshot
     manifest = json.dumps(listing, sort_keys=True)
     name = digest(manifest)
     contents.database.save_manifest(name, manifest)
-    # A file that the user hid is not even named, since records are committed and judges read warnings.
-    skipped = [
-        f"{reason}: {len(paths):,} hidden" if reason == IGNORE_FILE else f"{reason}: {listed(sorted(paths))}"
-        for reason, paths in sorted(capture.skipped.items())
-    ]
+    skipped = []
+    for reason, paths in sorted(capture.skipped.items()):
+        if reason == IGNORE_FILE:
+            # A file that the user hid is not even named, since records are committed and judges read warnings.
+            skipped.append(f"{counted(len(paths), 'file')} that {IGNORE_FILE} hides")
+        else:
+            skipped.append(f"{reason}: {listed(sorted(paths))}")
     if capture.unopened:
         skipped.append(f"any that are binary among {counted(capture.unopened, 'more file')} of unknown types")
     missed = [
