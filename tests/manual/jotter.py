@@ -8,7 +8,7 @@ from projects import git
 EXAMPLE = Path(__file__).parents[2] / "examples" / "jotter"
 
 
-def enter_jotter(reader, replies):
+def enter_jotter(reader, replies=None):
     """A copy of it becomes the working folder."""
     root = Path.home() / "jotter"
     shutil.copytree(EXAMPLE, root, ignore=shutil.ignore_patterns(".rebut", "docs", "__pycache__"))
@@ -17,4 +17,5 @@ def enter_jotter(reader, replies):
     git(root, "commit", "-q", "-m", "Start")
     reader.monkeypatch.chdir(root)
     reader.fixture("sandbox")
-    reader.replay(replies)
+    if replies:
+        reader.replay(replies)
