@@ -17,10 +17,12 @@ import pytest
 import trustme
 from conftest import new_database
 from crews import FIX, QUICK, TILL, proving
+from playwright.async_api import expect
 from projects import REBUT, eventually, git, run, run_json, write
 from servers import by_schema
 
 import rebut
+from rebut.api.drafts import drafts_version
 from rebut.core.events import Warned
 from rebut.core.settings import FleetSettings
 from rebut.fleet import temporal as client
@@ -196,6 +198,37 @@ async def test_a_waiting_run_holds_no_worker_and_goes_on_when_answered(crew, ser
 
     assert (again.outcome.rounds, done.status) == (3, "completed")
     assert "A line of my own" in (till / done.artifacts[0]).read_text()
+
+
+@pytest.mark.browser
+async def test_a_remote_run_is_resumed_and_answered_from_the_viewer(crew, server, till, tab, viewer):
+    crew.seat = f"{server.seat}/other"
+    refusing = crew.start()
+    started = await rebut.design("Expire the prices", models=server.seat, remote=True, detach=True)
+    await tab.goto(viewer(f"/runs/{started.run_id}"))
+    await expect(tab.locator("h1")).to_contain_text("does not allow the seat")
+    refusing.terminate()
+    refusing.wait()
+
+    await tab.get_by_role("button", name="Resume").click()
+    await expect(tab.locator("main")).to_have_attribute("data-status", "running")
+    assert not server.calls, "with no worker, the viewer itself took the run"
+    crew.seat = server.seat
+    worker = crew.start()
+    first_draft = await asyncio.to_thread(eventually, lambda: drafts_version(till, started.run_id))
+    another_round = tab.get_by_role("form", name="Another round")
+    await another_round.get_by_role("textbox").fill("Think of the night.")
+    await another_round.get_by_role("button").click()
+    await expect(tab.locator(".kind", has_text="Round 3")).to_have_count(3)
+    # The viewer fetches the worker's draft, and an approval is of the draft that the page has shown.
+    await asyncio.to_thread(eventually, lambda: drafts_version(till, started.run_id) != first_draft)
+    await tab.reload()
+    await tab.get_by_role("button", name="Approve").click()
+
+    await expect(tab.locator("main")).to_have_attribute("data-status", "completed")
+    assert worker.said().count("taken up") >= 2 and any("Think of the night" in call.text for call in server.calls)
+    assert list(till.glob("docs/plans/*-design.md")) and not (till / ".rebut/journal.db").exists()
+    assert (await rebut.verify(started.run_id)).ok
 
 
 async def test_an_answer_whose_signal_was_lost_is_found_and_temporal_can_cancel(crew, server, till, temporal):

@@ -149,6 +149,20 @@ async def test_a_form_is_sent_once_and_its_error_does_not_stay(tab, viewer, serv
     assert len(posts) == 2 and len(await rebut.runs()) == 2
 
 
+async def test_an_error_from_the_background_is_shown_until_the_run_moves_on(tab, viewer, server, project):
+    run_id = run_json(*DEBATE, "--model", server.seat, "--max-calls", "4", code=3)["run_id"]
+    await tab.goto(viewer("/runs/last"))
+    await tab.get_by_label("Max calls").fill("50")
+
+    async with open_journal(project) as journal, journal.own(run_id):
+        await tab.get_by_role("button", name="Answer").dblclick()
+        await expect(tab.get_by_role("alert")).to_contain_text("running in another process")
+    run_json("resume", run_id, "--max-calls", "50")
+
+    await expect(tab.locator("main")).to_have_attribute("data-status", "completed")
+    assert await tab.get_by_role("alert").count() == 0
+
+
 async def test_the_browser_is_handed_a_link_that_works_once(tab, tmp_path):
     run_id = (await debate("host")).run_id
     handed, browser = tmp_path / "handed", tmp_path / "browser"

@@ -53,7 +53,7 @@ function identity(element) {
 
 // Changes only what differs, so the reader keeps what they have opened, typed, focused and scrolled to.
 function update(shown, fresh) {
-  if (shown.isEqualNode(fresh)) return;
+  if (shown.isEqualNode(fresh) || shown.matches("textarea, input:not([type=hidden])")) return;
   for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open") continue;
     if (fresh.hasAttribute(name)) shown.setAttribute(name, fresh.getAttribute(name));
