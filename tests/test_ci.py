@@ -120,7 +120,7 @@ def test_without_posting_the_cache_carries_the_findings_and_only_a_whole_review_
     assert not {"Send the findings to code scanning", "Save the result"} & set(cut_short.uses)
 
     github.push("work", {"till.py": RIGHT})
-    assert "1 fixed" in run_action(pull, **inputs).log and github.writes == []
+    assert "1 gone but not tested" in run_action(pull, **inputs).log and github.writes == []
 
 
 def test_a_failed_post_fails_the_job_and_keeps_the_report(github, model):
@@ -161,7 +161,7 @@ def test_a_project_in_a_folder_has_the_bases_submodules_and_its_comments_carry_t
     github.push("work", {"api/till.py": RIGHT + "# Mended.\n"})
     job = run_action(pull, model=model, folder="./api/")
 
-    assert job.code == 0 and "1 fixed" in job.log, job.log
+    assert job.code == 0 and "1 gone but not tested" in job.log, job.log
     assert (len(pull.threads), len(pull.comments)) == (1, 1)
     assert job.uses["Upload the report"]["name"] == "rebut-review-api"
 

@@ -213,7 +213,7 @@ async def test_a_post_that_fails_at_any_write_is_finished_by_the_next(hub, pull)
 
     on_total = thread_of(pull, TOTAL["problem"])
     assert "No test was run" in on_total.body and on_total.resolved_by
-    assert [len(pull.threads), len(pull.comments)] == [2, 1] and "1 fixed" in summary_of(pull)
+    assert [len(pull.threads), len(pull.comments)] == [2, 1] and "1 gone but not tested" in summary_of(pull)
 
 
 def test_the_command_posts_only_when_told_and_prints_the_review_if_it_cannot(hub, pull, server):

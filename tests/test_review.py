@@ -217,6 +217,14 @@ async def test_fingerprints_survive_moved_lines_for_previous_and_dismissals(brok
     third = await rebut.review(models=(seat := critics(suspicion())))
     assert (statuses(third), third.exit_code) == (["dismissed"], 0) and "refute/F1" not in steps(seat)
 
+    # The dismissed finding's line is rewritten, and still has its fault.
+    write(broken, {"till.py": TILL["till.py"].replace("prices[1:]", "list(prices)[1:]")})
+    (previous := tmp_path / "second.json").write_text(second.model_dump_json())
+    fourth = await rebut.review(previous=previous, models=critics())
+    assert "2 gone but not tested" in fourth.headline
+    for form in ("md", "html"):
+        assert "Gone but not tested" in run("show", fourth.run_id, "--format", form).out
+
 
 @pytest.mark.parametrize("state", ["applied", "unapplied", "elsewhere"])
 async def test_a_diff_file(broken, tmp_path, state):

@@ -124,6 +124,7 @@ async def review(  # type: ignore[misc]  # The second overload does not spell ou
             pull_request=pull.reviewed if pull else None,
             description=pull.description if pull else "",
             previous=None if previous is None else _read_open_findings(root, previous),
+            says_why_fixed=True,
             dismissed=parse_dismissals(_read_trusted_file(root, DISMISSED_FILE, base_branch)),
             sarif=_sarif_path(root, sarif) if sarif else "",
             unsandboxed=allow_unsandboxed,

@@ -230,8 +230,10 @@ def _print_review(review: Review) -> None:
         if finding.is_open:
             _print_open_finding(review, finding)
     print_line()
-    for finding in review.fixed:
-        print_line(one_line(f"Fixed: {finding.path}: {finding.problem}"), "green")
+    for label, findings in review._fixed_by_label.items():
+        for finding in findings:
+            line = f"{label.capitalize()}: {finding.path}: {finding.problem}"
+            print_line(one_line(line), "green" if label == "fixed" else "")
     for finding in review.known:
         label, style = ("Still blocks", "red") if review.blocks(finding) else ("Still open", "")
         print_line(one_line(f"{label}: {finding.path}:{finding.line}: {finding.problem}"), style)

@@ -42,6 +42,11 @@ WhyFixed = Literal[
     "lines_gone",  # No test was run to confirm it.
     "refuted",
 ]
+_WHY_FIXED_IN_WORDS: dict[WhyFixed, str] = {
+    "test_passes": "fixed",
+    "lines_gone": "gone but not tested",
+    "refuted": "now refuted",
+}
 Depth = Literal["auto", "full"]
 StoppedBy = Literal["budget", "deadline"]
 _HEADLINE_REASON_CHARS = 140
@@ -220,6 +225,8 @@ class ReviewInput(RunInput):
     """The pull request's title and text, masked and cut. Only the call that weighs intent is shown it."""
     previous: list[Finding] | None = None
     """The findings of an earlier review, from --previous."""
+    says_why_fixed: bool = False
+    """Off in runs that were recorded without `Review.why_fixed`, so that they replay to the outcome that they had."""
     dismissed: dict[str, str] = Field(default={})
     """The project's false alarms: the reason for each, by fingerprint."""
     sarif: str = ""
@@ -303,7 +310,7 @@ class Review(Outcome):
     pull_request: ReviewedPullRequest | None = None
     """The pull request that `--pr` named."""
     why_fixed: dict[str, WhyFixed] = Field(default={})
-    """In a review of a pull request, what settled each of `fixed`, by fingerprint."""
+    """What settled each of `fixed`, by fingerprint. Only `test_passes` shows that the fault is mended."""
 
     def blocks(self, finding: Finding) -> bool:
         """Whether this finding fails the review."""
@@ -327,6 +334,15 @@ class Review(Outcome):
         """The open findings whose tests could not be run. An intended one would not block, whatever its test did."""
         standing = [finding for finding in self.findings + self.known if finding.is_open and not finding.is_intended]
         return [finding for finding in standing if self.why_untested(finding)]
+
+    @property
+    def _fixed_by_label(self) -> dict[str, list[Finding]]:
+        """`fixed`, under what can truly be said of each. Lines that were only rewritten may have the same fault."""
+        groups: dict[str, list[Finding]] = {}
+        for finding in self.fixed:
+            why = self.why_fixed.get(finding.fingerprint, "test_passes")
+            groups.setdefault(_WHY_FIXED_IN_WORDS[why], []).append(finding)
+        return groups
 
     def why_untested(self, finding: Finding) -> str:
         """Why its test could not be run, or why none could be asked for. Empty if neither is so."""
@@ -415,6 +431,6 @@ class Review(Outcome):
             counts += f" ({len(reproduced)} reproduced)"
         if self.known:
             counts += f", {len(self.known)} still open"
-        if self.fixed:
-            counts += f", {len(self.fixed)} fixed"
+        for label, findings in self._fixed_by_label.items():
+            counts += f", {len(findings)} {label}"
         return counts

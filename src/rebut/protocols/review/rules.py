@@ -258,7 +258,7 @@ def conclude(
         absent=_absences(so_far.readings, candidates),
         evidence=evidence,
         pull_request=run_input.pull_request,
-        why_fixed=_why_fixed(so_far, judged) if run_input.pull_request else {},
+        why_fixed=_why_fixed(so_far, judged) if run_input.pull_request or run_input.says_why_fixed else {},
     )
 
 
