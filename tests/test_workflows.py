@@ -290,7 +290,7 @@ def test_a_dry_run_shows_phases_agents_skills_and_calls_with_no_model(till):
     assert engineer["agents"] == ["tech-lead", "backend-engineer", "reviewer"] and "rate-limiting" in engineer["skills"]
     assert 20 < preview["calls"][0] < preview["calls"][1]
     assert (
-        '/debug:fast. It says "why … slow"' in shown
+        '/debug:fast. Your request says "why … slow"' in shown
         and "finding-bottlenecks" in shown
         and json.loads(run("runs", "--json").out)["runs"] == []
     )

@@ -106,10 +106,10 @@ def _route_as_typed(request: str, workflow: Workflow, *, command: str, variant: 
         variant = first_word
         request = rest.strip()
     if variant:
-        why = "You named it."
+        why = "You named this workflow."
     else:
         variant, reason = choose_variant(request, workflow, command)
-        why = f"You named it; {reason}."
+        why = f"You named this workflow; {reason}."
     return Route(command=command, variant=variant, why=why, typed=typed, simple=_is_simple(request)), request
 
 
@@ -126,7 +126,7 @@ def _route_by_words(request: str, workflows: dict[str, Workflow]) -> Route:
     return Route(
         command=best.command,
         variant=variant,
-        why=f"It says {listed(quoted, 3)}; {reason}.",
+        why=f"Your request says {listed(quoted, 3)}; {reason}.",
         sure=_is_sure(best, runner_up, text),
         simple=_is_simple(request),
     )
