@@ -20,7 +20,9 @@ from scripts import DEBATE
 
 PAGES = ["../README.md", *sorted(page.name for page in DOCS.glob("*.md"))]
 # These serve until stopped, need a login or the network, or follow one outcome. Their own tests run them.
-ONLY_PARSED = re.compile(r"rebut (?:view|mcp|worker|init|skills (?:find|add)|.*(?:cli:|--remote|recovery|SEAT|# if))")
+ONLY_PARSED = re.compile(
+    r"rebut (?:view|mcp|worker|init|post|skills (?:find|add)|.*(?:cli:|--pr |--remote|recovery|SEAT|# if))"
+)
 PLAN = "# Paging\n\n## Changes\n\nAdd a limit to shop/cache.py.\n"
 FRAMING = {"clarity": "clear", "question": "Which?", "topic": "feature", "options": ["A", "B"]}
 PATCH = "--- a/till.py\n+++ b/till.py\n@@ -1 +1 @@\n-x = 1\n+x = 2\n"

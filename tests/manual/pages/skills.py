@@ -1,0 +1,2 @@
+def set_up(reader):
+    reader.fixture("project")
