@@ -52,6 +52,14 @@ class RunCode:
     def reviewed_change(self) -> list[FileChange]:
         return [FileChange.model_validate(file) for file in self._history.started.brief["change"]["files"]]
 
+    def change_reviewed_by(self, phase: str) -> list[FileChange]:
+        """What a workflow's review phase last read. Empty if that was a document, or files outside git."""
+        for step in reversed(self._history.steps.values()):
+            scope, _, name = step.step.rpartition("/")
+            if name == "change" and scope.startswith(phase):
+                return [FileChange.model_validate(file) for file in step.value["files"]]
+        return []
+
     @cached_property
     def _versions(self) -> list[Snapshot]:
         """The project as the run pinned it, and then as its last commits, or the reviewed change, left it."""

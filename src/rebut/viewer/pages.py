@@ -21,7 +21,9 @@ from rebut.protocols.debate.rules import CRITERIA
 from rebut.viewer.annotations import MAX_LINES, annotate
 from rebut.viewer.choices import choices_of, without_choices
 from rebut.viewer.code import RunCode
+from rebut.viewer.fixing_teams import fixing_team_statuses, fixing_teams
 from rebut.viewer.html import render_page
+from rebut.viewer.next_steps import next_steps
 from rebut.viewer.timeline import timeline
 
 _KINDS_WITH_A_TEMPLATE = ("debate", "design", "plan", "team", "review", "run", "eval")
@@ -41,6 +43,7 @@ async def run_page(
         version = await page_version(driver.journal, summary)
         history = await driver.history(summary.run_id)
         result = driver.result(summary.run_id, history, summary.status)
+        teams = await fixing_teams(driver, summary)
         return await asyncio.to_thread(
             _render,
             driver.journal.root,
@@ -48,6 +51,8 @@ async def run_page(
             result,
             summary=summary,
             revisions=await driver.journal.revisions_of(summary.run_id),
+            fixing_teams=teams,
+            next_steps=next_steps(result, history, has_fixing_team=bool(teams)),
             version=version,
             link=link,
             error=error,
@@ -57,7 +62,8 @@ async def run_page(
 
 async def page_version(journal: Journal, run: RunSummary) -> str:
     """A text that changes whenever the run's page would."""
-    statuses = [each.status for each in (run, *await journal.revisions_of(run.run_id))]
+    statuses: list[str] = [each.status for each in (run, *await journal.revisions_of(run.run_id))]
+    statuses += (await fixing_team_statuses(journal, run)).values()
     return "-".join([str(await journal.length(run.run_id)), *statuses, drafts_version(journal.root, run.run_id)])
 
 

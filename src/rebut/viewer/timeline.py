@@ -1,11 +1,39 @@
 """A run's calls, with when each began and how long it took."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from rebut.core.events import CallReplied, CallStarted
 from rebut.core.seat import Message, Request, ToolCall
 from rebut.journal.history import History
 from rebut.viewer.html import pretty_json
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    """An agent's call of one tool."""
+
+    call: ToolCall
+    result: str | None
+    """As the agent was sent it. None if it has not been."""
+
+    @property
+    def subject(self) -> str:
+        """What it was called on: the command, or else the arguments that fit on a line."""
+        given = self.call.arguments
+        if "command" in given:
+            return str(given["command"])
+        if "path" in given and ("new" in given or "content" in given):
+            return str(given["path"])
+        return " ".join(str(value) for value in given.values())
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        """Texts are left as they are, so that code keeps its lines."""
+        return {
+            name: value if isinstance(value, str) else pretty_json(value) for name, value in self.call.arguments.items()
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,9 +43,11 @@ class TimelineCall:
     key: str
     """Names it in an address."""
     step: str
+    role: str = ""
     seat: str
     prompt: str
     reply: str = ""
+    tools: list[ToolUse] = field(default_factory=list)
     fault: str = ""
     start: float = 0
     seconds: float | None = None
@@ -35,21 +65,41 @@ def timeline(history: History) -> list[TimelineCall]:
 
 def _model_call(history: History, started: CallStarted) -> TimelineCall:
     prompt = _prompt_text(started.request)
-    call = TimelineCall(key=str(started.number), step=started.step, seat=started.seat, prompt=prompt)
+    call = TimelineCall(key=str(started.number), step=started.step, role=started.role, seat=started.seat, prompt=prompt)
     ending = history.endings.get(started.number)
     if ending is None:
         return replace(call, start=history.active_seconds, is_open=True)
     call = replace(call, fault=ending.fault, start=max(0, ending.clock - ending.seconds), seconds=ending.seconds)
-    tool_use = "".join(map(_tool_use_text, ending.tool_results))
+    # A coding agent calls tools before it replies. Any other model asks for them in its reply.
+    tools = _tool_uses(ending.tool_results)
     if not isinstance(ending, CallReplied):
-        return replace(call, reply=tool_use)
+        return replace(call, tools=tools)
     reply = ending.reply
     return replace(
         call,
-        reply=tool_use + _with_tool_calls(reply.text, reply.tool_calls),
+        reply=pretty_json(reply.text),
+        tools=tools + _requested_tools(history, started, reply.tool_calls),
         tokens=(reply.input_tokens, reply.output_tokens),
         cost=reply.cost_usd,
     )
+
+
+def _requested_tools(history: History, started: CallStarted, tool_calls: list[ToolCall]) -> list[ToolUse]:
+    """The calls that a reply asked for, with their results from the turn's next request."""
+    if not tool_calls:
+        return []
+    for later in history.calls.values():
+        if later.number <= started.number or (later.step, later.inputs) != (started.step, started.inputs):
+            continue
+        messages = later.request.messages
+        rounds = [position for position, message in enumerate(messages) if message.tool_calls == tool_calls]
+        if rounds:
+            return _tool_uses(takewhile(lambda message: message.role == "tool", messages[rounds[-1] + 1 :]))
+    return [ToolUse(call, result=None) for call in tool_calls]
+
+
+def _tool_uses(results: Iterable[Message]) -> list[ToolUse]:
+    return [ToolUse(result.answers, result=result.text) for result in results if result.answers]
 
 
 def _host_turns(history: History) -> list[TimelineCall]:
@@ -63,7 +113,7 @@ def _host_turns(history: History) -> list[TimelineCall]:
                 key=f"h{number}",
                 step=asked.step,
                 seat="host",
-                prompt=asked.pending.prompt,
+                prompt=f"{asked.pending.prompt}\n\n[schema]\n{pretty_json(asked.pending.answer_schema)}",
                 reply=pretty_json(answer.value) if answer else "",
                 is_open=answer is None,
             )
@@ -77,12 +127,6 @@ def _prompt_text(request: Request) -> str:
         sections.append(f"[{message.role}]\n{_with_tool_calls(message.text, message.tool_calls)}")
     sections.append(f"[schema]\n{pretty_json(request.reply_schema)}")
     return "\n\n".join(sections)
-
-
-def _tool_use_text(result: Message) -> str:
-    """A call that a coding agent made before it replied, and its result."""
-    assert result.answers
-    return f"[{result.answers.name}]\n{pretty_json(result.answers.arguments)}\n{result.text}\n\n"
 
 
 def _with_tool_calls(text: str, tool_calls: list[ToolCall]) -> str:
