@@ -56,7 +56,8 @@ def fixes(result):
 
 @pytest.mark.parametrize("path", ["test_till.py", pytest.param("test_new.py", marks=pytest.mark.slow)])
 async def test_two_tests_of_one_name_for_one_file_are_merged_and_the_fixes_applied(project, path, capsys):
-    found = [proving(SUMS, line=2, test_path=path), proving(COUNTS, test_path=path, **AT_COUNT)]
+    wordy = AT_COUNT | {"problem": "Equal prices " * 9 + "count once."}
+    found = [proving(SUMS, line=2, test_path=path), proving(COUNTS, test_path=path, **wordy)]
     seat = seat_for(*found, script={"execute/1": submitting(FIX_SUM, FIX_COUNT)}, traits=rebut.Traits(tools=True))
 
     result = await rebut.review(fix=True, checks=[PYTEST], models=seat, max_calls=20)
@@ -71,6 +72,8 @@ async def test_two_tests_of_one_name_for_one_file_are_merged_and_the_fixes_appli
     print_result(result, as_json=False)
     printed = capsys.readouterr().out
     assert printed.index("1 blocker") < printed.index("F2 till.py:6 (fixed and proved)") < printed.index("rebut apply")
+    assert printed.count(f"{path}::test_it_2") == 1
+    assert "(fixed and proved) " + "Equal prices " * 5 + "Equal prices…\n" in printed
 
     git(project, "stash")
     with pytest.raises(rebut.InputError, match=r"do not have the code that review \w+ read, in till.py"):

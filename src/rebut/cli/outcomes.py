@@ -18,11 +18,13 @@ from rebut.protocols.plan.models import Assumption, Plan, PlanFinding, PlanRevie
 from rebut.protocols.review.models import Finding, Review
 from rebut.protocols.team.fix_models import FindingFix
 from rebut.protocols.team.models import Team
-from rebut.text.strings import counted, listed, one_line
+from rebut.text.strings import counted, first_words, listed, one_line
 from rebut.workflows.models import WorkflowResult
 
 # The rest of an experiment's output is in the record and the viewer.
 _LINES_OF_OUTPUT = 6
+# Enough to recognise a finding that the review has given in full.
+_PROBLEM_CHARS = 80
 _FIX_STYLES = {"proved": "green", "unproven": "yellow", "not_fixed": "red"}
 _ASSUMPTION_STYLES = {"tested": "green", "unchecked": "yellow", "disputed": "yellow", "refuted": "red"}
 
@@ -182,10 +184,9 @@ def _print_team(team: Team) -> None:
 def _print_fixes(fixes: list[FindingFix]) -> None:
     print_line()
     for fix in fixes:
-        print_line(
-            one_line(f"{fix.id} {fix.path}:{fix.line} ({fix.verdict}) {fix.problem}", 300), _FIX_STYLES[fix.status]
-        )
-        print_line(f"   {one_line(fix.grounds, 600)}")
+        problem = first_words(fix.problem, _PROBLEM_CHARS)
+        print_line(one_line(f"{fix.id} {fix.path}:{fix.line} ({fix.verdict}) {problem}"), _FIX_STYLES[fix.status])
+        print_line(f"   {first_words(fix.grounds, 600)}")
     print_line()
 
 
@@ -201,7 +202,9 @@ def _print_change(outcome: Team | WorkflowResult) -> None:
         print_line(one_line(reproduction.summary), "green" if reproduction.passes else "red")
         _print_command(reproduction.command)
     if outcome.testing:
-        for line in outcome.testing.support:
+        # The fixes' lines have named their tests, and the headline counts them all.
+        are_named = isinstance(outcome, Team) and any(fix.tests for fix in outcome.fixes)
+        for line in outcome.testing.other_support if are_named else outcome.testing.support:
             print_line(one_line(line), "green")
         for line in outcome.testing.gaps:
             print_line(one_line(line), "yellow")

@@ -22,6 +22,15 @@ def one_line(text: str, limit: int | None = None) -> str:
     return line[: limit - 1].rstrip() + "…"
 
 
+def first_words(text: str, limit: int) -> str:
+    """Like `one_line`, but cut between words, unless that would lose half of what fits."""
+    line = one_line(text)
+    if len(line) <= limit:
+        return line
+    words = line[:limit].rpartition(" ")[0].rstrip(",;:.")
+    return f"{words}…" if len(words) > limit // 2 else one_line(line, limit)
+
+
 def fold_case(text: str) -> str:
     """A form in which differences of letter case, spacing and Unicode composition vanish."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -69,9 +69,14 @@ class ChangeEvidence(Record):
     @property
     def support(self) -> list[str]:
         """A sentence for each thing that the tests show."""
+        if tests := self.comparison.failed_before:
+            return [f"Failed before the change, and pass now: {listed(tests, 10)}.", *self.other_support]
+        return self.other_support
+
+    @property
+    def other_support(self) -> list[str]:
+        """`support` without the list of tests that failed before."""
         lines = []
-        if self.comparison.failed_before:
-            lines.append(f"Failed before the change, and pass now: {listed(self.comparison.failed_before, 10)}.")
         for name in self.comparison.mended_checks:
             lines.append(f"The check {name} failed before the change, and passes now.")
         if self.hunks.tried and not self.hunks.unnoticed:
