@@ -37,6 +37,8 @@ def chromium(tmp_path_factory):
         "--no-sandbox",
         "--hide-scrollbars",
         "--disable-dev-shm-usage",
+        # Playwright waits for ever for a page that comes back from this cache to load.
+        "--disable-back-forward-cache",
         "--disable-background-networking",
         "--disable-component-update",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

@@ -66,13 +66,16 @@ class Evidence(Quote):
 
     A `not_found` quote supports nothing. It may still be real: see `why_not_counted`.
     """
-    why_not_counted: Literal["", "too_short", "another_file", "nowhere"] = ""
+    # Left out when empty, so that a quote from a stored run is written again exactly as it was.
+    why_not_counted: Literal["", "too_short", "another_file", "nowhere"] = Field(
+        default="", exclude_if=lambda reason: not reason
+    )
     """Why it is `not_found`.
 
-    Empty if it counts, or if an earlier release checked it, which did not tell these apart.
+    Left out if it counts, or if an earlier release checked it, which did not tell these apart.
     """
-    found_at: str = ""
-    """Where a quote is that was cited under the wrong file, such as `shop/cache.py:3`."""
+    found_at: str = Field(default="", exclude_if=lambda place: not place)
+    """Where a quote is that was cited under the wrong file, such as `shop/cache.py:3`. Otherwise left out."""
 
     @property
     def label(self) -> str:

@@ -18,6 +18,8 @@ from rebut.protocols.plan.rules import conceded_ids
 class _ResumeError(NamedTuple):
     """Why a run could not be resumed."""
 
+    """Why a run could not be resumed."""
+
     message: str
     length: int
     """How many events the run had then."""

@@ -9,7 +9,7 @@ from typing import get_args
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.applications import Starlette
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
@@ -131,6 +131,11 @@ class Viewer:
         return HTMLResponse(html, status)
 
 
+async def _ignore_unsent_form(_request: Request, _error: Exception) -> Response:
+    """The reader left the page before its form had arrived, so nothing was done and nobody is listening."""
+    return Response(status_code=400)
+
+
 def _passes_filters(decision: PastDecision, *, words: str, only: str) -> bool:
     if only == "lost" and not decision.lost:
         return False
@@ -158,7 +163,11 @@ def build_app(root: Path, token: str, port: int, one_time_key: str = "") -> ASGI
             Route("/runs/{run}/calls/{call}", viewer.show_call),
         ],
         lifespan=lifespan,
-        exception_handlers={RebutError: viewer.show_error, 404: viewer.show_error},
+        exception_handlers={
+            ClientDisconnect: _ignore_unsent_form,
+            RebutError: viewer.show_error,
+            404: viewer.show_error,
+        },
     )
     return guard(app, token=token, port=port, one_time_key=one_time_key)
 

@@ -154,7 +154,7 @@ def role_title(role: str) -> str:
 
 def _citation(decision: Decision, quote: Evidence, baseline: dict[str, Any] | None) -> dict[str, Any]:
     """A quote for the front matter. `may_go` tells `decisions check` that the code need not stay."""
-    citation = quote.model_dump(exclude={"why_not_counted", "found_at"})
+    citation = quote.model_dump()
     if reason := _why_code_may_go(decision, quote):
         citation["may_go"] = reason
     if baseline:
