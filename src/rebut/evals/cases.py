@@ -1,5 +1,6 @@
-"""The three kinds of case. Each holds its label, so no template is ever given a whole one."""
+"""The kinds of case. Each holds its label, so no template is ever given a whole one."""
 
+import re
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
@@ -17,15 +18,15 @@ MAX_FILES = 200
 _FORBIDDEN_NAMES = ("", ".git", "git~1", ".rebut")
 _MOST_NAME_BYTES = 255
 
-Kind = Literal["choice", "change", "repair"]
+Kind = Literal["choice", "change", "repair", "commit"]
+Confirmation = Literal["regression", "new_code"]
 
 
 def _check_files(files: dict[str, str]) -> dict[str, str]:
     """Raises unless every file can be written safely on any system. Returns them with their text made printable."""
     lowered = [path.lower() for path in files]
     for path in files:
-        if not _is_plain_relative_path(path):
-            raise ValueError(f"{one_line(path, 80)!r} is not a relative path with forward slashes")
+        _check_path(path)
         if is_credential_file(path):
             raise ValueError(f"{path} is a credential file, which no model is shown")
         differs_only_in_case = lowered.count(path.lower()) > 1
@@ -33,6 +34,19 @@ def _check_files(files: dict[str, str]) -> dict[str, str]:
         if differs_only_in_case or is_inside_a_file:
             raise ValueError(f"{path} clashes with another path")
     return {path: printable(text) for path, text in files.items()}
+
+
+def _check_path(path: str) -> str:
+    if not _is_plain_relative_path(path):
+        raise ValueError(f"{one_line(path, 80)!r} is not a relative path with forward slashes")
+    return path
+
+
+def _check_hash(text: str) -> str:
+    """A branch or a tag could move, and git could take other text for an option."""
+    if not re.fullmatch(r"[0-9a-f]{7,64}", text.strip().lower()):
+        raise ValueError(f"{one_line(text, 80)!r} is not a commit's hash")
+    return text.strip().lower()
 
 
 def _is_plain_relative_path(path: str) -> bool:
@@ -62,6 +76,7 @@ Words = Annotated[str, BeforeValidator(_clean_text), Field(min_length=1, max_len
 Line = Annotated[Words, AfterValidator(one_line), Field(max_length=500)]
 Files = Annotated[dict[str, str], Field(max_length=MAX_FILES), AfterValidator(_check_files)]
 MaskedFiles = Annotated[Files, AfterValidator(_mask_files)]
+CommitHash = Annotated[str, AfterValidator(_check_hash)]
 
 
 class _Case(Record):
@@ -129,4 +144,41 @@ class Repair(_Case):
         return self
 
 
-Case = Annotated[Choice | Change | Repair, Field(discriminator="kind")]
+class KnownBug(Record):
+    """A bug that a later commit fixed, and the tests that show it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    fix: CommitHash
+    """The commit that fixed it."""
+    test_files: list[Annotated[str, AfterValidator(_check_path)]] = Field(min_length=1, max_length=MAX_FILES)
+    """The files that hold `tests`, as `fix` has them. Paths are from the project's root."""
+    tests: list[Annotated[str, Field(min_length=1)]] = Field(default=[])
+    """The tests that fail while the bug is there, as their runner names them."""
+    about: Words | None = None
+    """What the bug is, in words."""
+    confirmed: Confirmation | None = None
+    """How `rebut eval --history` traced it to the case's commit.
+
+    `regression`: the tests pass on the base and fail on the commit. `new_code`: the commit wrote the faulty lines, and
+    the tests fail there as they do just before the fix, but on the base they cannot get that far.
+    """
+
+
+class Commit(_Case):
+    """A change in the history of the repository that is evaluated: from `base` to `commit`."""
+
+    kind: Literal["commit"] = "commit"
+    commit: CommitHash
+    base: CommitHash
+    bug: KnownBug | None = None
+    """None for a control, which has no known bug."""
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if self.commit == self.base:
+            raise ValueError("commit and base are the same, so there is no change")
+        return self
+
+
+Case = Annotated[Choice | Change | Repair | Commit, Field(discriminator="kind")]

@@ -10,12 +10,17 @@ from pydantic import ValidationError
 
 from rebut.core.errors import InputError, suggest
 from rebut.core.records import digest
-from rebut.evals.cases import Case, Change, Choice, Repair
+from rebut.evals.cases import Case, Change, Choice, Commit, Repair
 from rebut.text.strings import fold_case, one_line
 
 MAX_BYTES = 20_000_000
 MAX_CASES = 2000
-CASE_TYPES: dict[str, type[Choice | Change | Repair]] = {"choice": Choice, "change": Change, "repair": Repair}
+CASE_TYPES: dict[str, type[Choice | Change | Repair | Commit]] = {
+    "choice": Choice,
+    "change": Change,
+    "repair": Repair,
+    "commit": Commit,
+}
 
 _HUMANEVALPACK_FIELDS = ("task_id", "prompt", "canonical_solution", "buggy_solution", "entry_point", "test")
 
