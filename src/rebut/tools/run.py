@@ -1,6 +1,7 @@
 """The `run` tool."""
 
 import asyncio
+import os
 
 from rebut.checks.commands import SECONDS_WITHOUT_CHECKS, excerpt, is_too_long
 from rebut.checks.experiment_files import CannotWrite
@@ -20,9 +21,11 @@ MAX_OUTPUT_CHARS = 12_000
 
 _FILES = {"files": {"type": "array", "items": required_parameters(path="string", content="string")}}
 _ON = {"on": {"type": "string", "enum": ["change", "base", "both"]}}
+# Many systems have no `python`, which is the name that models try first.
+_PYTHON = "python" if os.name == "nt" else "python3"
 _TERMS = (
-    f"The project's venv or node_modules, if installed, is on PATH. No network; {SECONDS_WITHOUT_CHECKS} s or the "
-    f"checks' timeout; {MAX_OUTPUT_CHARS:,} characters of output."
+    f"The project's venv or node_modules, if installed, is on PATH. Python is `{_PYTHON}`. No network; "
+    f"{SECONDS_WITHOUT_CHECKS} s or the checks' timeout; {MAX_OUTPUT_CHARS:,} characters of output."
 )
 _FOR_EXECUTORS = (
     "Run a shell command in the project's root. Its changes to files are kept, unless you give `files`, "
