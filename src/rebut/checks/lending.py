@@ -44,6 +44,8 @@ class Lender:
         readable = [path for path in configured if path.is_absolute()]
         for check in checks:
             readable += _programs_named_by_path(check)
+        if workspace.future:
+            readable = [path for path in readable if not overlaps(path.resolve(), workspace.future.folders)]
         readable += [laid_out.objects for laid_out in (copy, around) if laid_out and laid_out.objects]
         return JobFolders(
             copy=copy.folder,
@@ -56,6 +58,7 @@ class Lender:
             prefix=copy.prefix,
             around=OuterCopy(around.folder, workspace.top) if around else None,
             caches=self._layers(purpose, needs),
+            future=workspace.future,
         )
 
     def _layers(self, purpose: Purpose, needs: Needs) -> dict[Path, CacheLayer]:

@@ -13,11 +13,13 @@ from rebut.core.settings import Settings
 from rebut.repo.edits import Edit, apply_edits
 from rebut.repo.git import Git
 from rebut.repo.masking import EditedTree, TreeMasker
+from rebut.repo.own_packages import own_packages
 from rebut.repo.project import Privacy
 from rebut.repo.snapshots.snapshot import Snapshot, SnapshotStore
 from rebut.repo.snapshots.sources import Sources
 from rebut.repo.trees import LINK, SUBMODULE, Repository
 from rebut.repo.worktree import CheckoutState, Worktree, checkout_state
+from rebut.sandbox.future import Future
 
 # On any system, and counting a path in the home folder.
 _ABSOLUTE_PATH = re.compile(r"[~/\\]|\w:")
@@ -34,7 +36,10 @@ class Workspace:
         snapshot_of: Callable[[str], Snapshot],
         *,
         sources: Sources | None = None,
+        today: "Workspace | None" = None,
     ) -> None:
+        """`today` is the user's own, if `root` holds an old commit of it."""
+        self._today = today
         self.root = root
         self.sources = sources or Sources()
         self.snapshot_of = snapshot_of
@@ -116,7 +121,24 @@ class Workspace:
         """Where the user's unmasked files and their history are."""
         if not self._is_in_git:
             return [self.root]
-        return [self.top, (self.top / self.repository.git.line("rev-parse", "--git-common-dir")).resolve()]
+        history = (self.top / self.repository.git.line("rev-parse", "--git-common-dir")).resolve()
+        return [self.top, history, *(self.future.folders if self.future else [])]
+
+    @cached_property
+    def future(self) -> Future | None:
+        """What commands must not see, if this is an old commit of the user's project."""
+        if not self._today:
+            return None
+        listing = self._today.repository.git.line("worktree", "list", "--porcelain")
+        worktrees = [Path(path).resolve() for path in re.findall(r"^worktree (.+)", listing, re.MULTILINE)]
+        then, now = own_packages(self.top), own_packages(self._today.top)
+        return Future(
+            checkout=self._today.top,
+            past=self.top,
+            folders=[*self._today.private_folders, *filter(Path.exists, worktrees)],
+            python_names=frozenset(then.python | now.python),
+            node_names=frozenset(then.node | now.node),
+        )
 
     @cached_property
     def _is_in_git(self) -> bool:

@@ -36,14 +36,24 @@ T = TypeVar("T")
 class OpenProject:
     """What a run holds open of one project. Its child scopes share it."""
 
-    def __init__(self, root: Path, *, run_id: str, settings: Settings, sources: Sources, scope: str = "") -> None:
+    def __init__(
+        self,
+        root: Path,
+        *,
+        run_id: str,
+        settings: Settings,
+        sources: Sources,
+        scope: str = "",
+        today: Workspace | None = None,
+    ) -> None:
+        """`today` is the user's own workspace, if `root` holds an old commit of their project."""
         self.root = root
         self.sources = sources
         self.snapshot_step = f"{scope}snapshot"
         self.snapshots = SnapshotStore(root)
         self.exports = Exports()
         whole_project = partial(self.snapshots.of_tree, sources=Sources(commit=sources.commit, base=sources.base))
-        self.workspace = Workspace(root, run_id, settings, whole_project, sources=sources)
+        self.workspace = Workspace(root, run_id, settings, whole_project, sources=sources, today=today)
         self.commands = CommandRunner(self.workspace, settings)
 
     @cached_property

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from rebut.checks.workspace import Workspace
 from rebut.context.retrieval import RetrievedContext
 from rebut.core.envelope import Envelope
 from rebut.core.events import CallReplied
@@ -19,6 +20,7 @@ from rebut.engine.turns.batch import Enough, TurnBatch
 from rebut.engine.turns.runner import TurnResult
 from rebut.engine.turns.turn import Turn
 from rebut.engine.user import UserSteps
+from rebut.evals.case_repository import make_repository
 from rebut.evals.models import Spent
 from rebut.repo.git import Git
 
@@ -84,14 +86,13 @@ class EvalScope(Run):
         self.yes = True
         self.delivered = {}
         self.settings = run.settings.model_copy(update={"checks": checks, "paths": Paths(), "review": ReviewSettings()})
-        real_project = child._project
-        self._project = OpenProject(
-            real_project.root / ".rebut" / "cases" / f"{self.id}-{name}",
-            run_id=self.id,
-            settings=self.settings,
-            sources=real_project.sources,
-            scope=self.scope,
-        )
+        self._real_project = child._project
+        self._folder = self._real_project.root / ".rebut" / "cases" / f"{self.id}-{name}"
+        self._project = self._open(self._folder)
+
+    def _open(self, root: Path, *, today: Workspace | None = None) -> OpenProject:
+        sources = self._real_project.sources
+        return OpenProject(root, run_id=self.id, settings=self.settings, sources=sources, scope=self.scope, today=today)
 
     @property
     def user(self) -> UserSteps:
@@ -122,9 +123,25 @@ class EvalScope(Run):
 
         await self.project.in_folder("files", None, bool, make)
 
+    async def make_project_at(self, commit: str, base: str, *, doing: str) -> None:
+        """Makes a repository of the user's `commit` and its ancestors, of which `base` must be one, and no more.
+
+        Call it before making any scope within this one.
+        """
+        today = self._real_project.workspace
+
+        def make() -> str:
+            self.recorder.report("noting", doing)
+            make_repository(today, self._folder, commit=commit)
+            return today.repository.prefix
+
+        prefix = await self.step("files", [commit, base], str, make)
+        self._project.close()
+        self._project = self._open(self._folder / prefix, today=today)
+
     async def remove_project(self) -> None:
         self.close()
-        await self.project.in_folder("cleared", None, type(None), remove_tree)
+        await self.step("cleared", None, type(None), lambda: remove_tree(self._folder))
 
     async def spent(self, name: str) -> Spent:
         """What this scope has spent so far, recorded as the step `name`."""

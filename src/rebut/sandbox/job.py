@@ -7,6 +7,7 @@ from typing import Literal
 
 from rebut.core.settings import SandboxSettings
 from rebut.sandbox.cache_layers import CacheLayer
+from rebut.sandbox.future import Future
 from rebut.sandbox.tool_caches import ToolCache
 
 # What a command finds in place of some paths: other content, or with None nothing that it can read.
@@ -49,6 +50,8 @@ class JobFolders:
     prefix: str = ""
     """The project's path in the copy, with a slash at the end, if that has the rest of the repository too."""
     around: OuterCopy | None = None
+    future: Future | None = None
+    """In an evaluation, if the original is an old commit of the user's project."""
 
     @property
     def writable(self) -> list[Path]:

@@ -34,6 +34,7 @@ _TOOL_HOMES = {
     "PYENV_ROOT": (".pyenv", ("",)),
     "PYTHONUSERBASE": (".local", ("lib", "pipx/venvs", "share/pipx/venvs", "share/uv/python", "share/uv/tools")),
 }
+_ENVIRONMENT_VARIABLES = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
 _INSTALLED_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include", "conf", "pyvenv.cfg")
 # Under any other prefix, `src` is more likely to hold the user's own projects.
 _GO_PARTS = ("pkg", "src")
@@ -59,6 +60,10 @@ def toolchain_for(folders: JobFolders, job: Job) -> Toolchain:
     variables |= _FIXED_VARIABLES | job.needs.variables
     search_path = [Path(folder) for folder in os.get_exec_path() if Path(folder).is_absolute()]
     search_path[:0] = job.needs.programs
+    if folders.future:
+        search_path = [folders.future.in_the_past(folder.resolve()) for folder in search_path]
+        # The user's environment has today's code. The old commit has been given one of its own.
+        variables = {name: value for name, value in variables.items() if name not in _ENVIRONMENT_VARIABLES}
     search_path[:0] = [
         folder / ".bin" for folder in _nearest_first(folders, job.folder) if folder.name == "node_modules"
     ]
@@ -87,8 +92,13 @@ def toolchain_for(folders: JobFolders, job: Job) -> Toolchain:
 
     editable: list[Path] = []
     for prefix in sorted(prefixes):
-        editable += _editable_installs(prefix)
-    return Toolchain(variables=variables, readable=readable, editable=editable, covers=job.needs.covers)
+        # Another environment's editable install may be a later clone of the project.
+        if not folders.future or prefix.is_relative_to(folders.future.past):
+            editable += editable_installs(prefix)
+    covers = job.needs.covers
+    if folders.future:
+        covers = covers | dict.fromkeys(folders.future.installed_copies(readable))
+    return Toolchain(variables=variables, readable=readable, editable=editable, covers=covers)
 
 
 def _nearest_first(folders: JobFolders, job_folder: str) -> list[Path]:
@@ -100,7 +110,7 @@ def _nearest_first(folders: JobFolders, job_folder: str) -> list[Path]:
 
 def _virtual_environment(folders: JobFolders, job: Job) -> Path | None:
     """The virtual environment that a runner has found elsewhere, or else the nearest to the command's folder."""
-    if elsewhere := job.needs.variables.get("VIRTUAL_ENV"):
+    if not folders.future and (elsewhere := job.needs.variables.get("VIRTUAL_ENV")):
         return Path(elsewhere)
     return next((path for path in _nearest_first(folders, job.folder) if (path / "pyvenv.cfg").is_file()), None)
 
@@ -148,7 +158,7 @@ def _base_prefixes(prefix: Path) -> list[Path]:
     return []
 
 
-def _editable_installs(prefix: Path) -> Iterator[Path]:
+def editable_installs(prefix: Path) -> Iterator[Path]:
     """Yields the source folders that editable installs under `prefix` point to."""
     for site_packages in (*prefix.glob("lib/python*/site-packages"), prefix / "Lib" / "site-packages"):
         with suppress(OSError):
