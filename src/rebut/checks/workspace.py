@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from rebut.artifacts.reports import is_report
+from rebut.checks.own_packages import own_packages
 from rebut.core.files import state_folder
 from rebut.core.settings import Settings
 from rebut.repo.edits import Edit, apply_edits
 from rebut.repo.git import Git
 from rebut.repo.masking import EditedTree, TreeMasker
-from rebut.repo.own_packages import own_packages
 from rebut.repo.project import Privacy
 from rebut.repo.snapshots.snapshot import Snapshot, SnapshotStore
 from rebut.repo.snapshots.sources import Sources

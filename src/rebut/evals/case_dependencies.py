@@ -16,10 +16,10 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from rebut.checks.builds.finding import BuildFinder
+from rebut.checks.own_packages import node_name, own_packages
 from rebut.checks.runners.python.environments import environment_needs
 from rebut.checks.workspace import Workspace, is_package_folder
 from rebut.repo.git import Git
-from rebut.repo.own_packages import node_name, own_packages
 from rebut.sandbox.dependency_mounts import is_node_modules
 from rebut.sandbox.installations import Installation, installation, installations
 from rebut.sandbox.toolchain import editable_installs
