@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import rebut
 from rebut.cli.app import app
 from rebut.evals.loading import built_in_cases, read_cases
-from rebut.evals.models import Spent
+from rebut.evals.methods import Spent
 from rebut.evals.rules import majority, votes_to_add
 from rebut.evals.statistics import rate, sign_test
 from rebut.testing import ScriptedSeat
@@ -197,10 +197,10 @@ def test_the_command_prints_a_chart_and_a_table_and_makes_a_page(project, server
     done = run(app, ["eval", "--limit", "2", "--model", server.seat])
 
     assert done.exit_code == 0 and "labelled by a model" in done.stdout
-    assert "  One call |   ------------o------------   | 1/2 = 50% (9% to 91%)" in done.stdout
+    assert "  One call       |   ------------o------------   | 1/2 = 50% (9% to 91%)" in done.stdout
     assert re.search(r"Vote +0 +0 +0 +14 +1,680 +unknown", done.stdout)
     assert "| 1 | offline-notes | SQLite | **PostgreSQL** |" in run(app, ["show", "last"]).stdout
-    assert run(app, ["show", "last", "--format", "html"]).stdout.count('class="interval"') == 3
+    assert run(app, ["show", "last", "--format", "html"]).stdout.count('class="interval"') == 5
 
 
 def test_a_humanevalpack_task_is_a_pair_of_changes_and_a_repair():

@@ -17,7 +17,13 @@ def evaluate(
         ),
     ] = None,
     kinds: Annotated[
-        Repeatable, typer.Option("--kind", metavar="KIND", help="Only cases of this kind: choice, change or repair.")
+        Repeatable,
+        typer.Option("--kind", metavar="KIND", help="Only cases of this kind: commit, choice, change or repair."),
+    ] = None,
+    cases: Annotated[Repeatable, typer.Option("--case", metavar="ID", help="Only the case with this id.")] = None,
+    methods: Annotated[
+        Repeatable,
+        typer.Option("--method", metavar="METHOD", help="Only this method: protocol, agent, agents, one or vote."),
     ] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", help="Only the first N cases.")] = None,
     allow_unsandboxed: Unsandboxed = False,
@@ -26,12 +32,12 @@ def evaluate(
 ) -> int:
     """Measure whether Rebut beats simply asking your models.
 
-    Each case is answered by one call, by a debate, review or team, and by a vote that costs as much as that did.
+    Each case is answered by a debate, review or team, by a lone agent with the same tools, and by other baselines.
 
     Examples:
       rebut eval --dry-run
       rebut eval --limit 5 --max-calls 200
-      rebut eval cases.jsonl --kind change
+      rebut eval cases.jsonl --method protocol --method agent
     """
     from rebut.api import evals
     from rebut.cli.terminal import start_in_terminal
@@ -40,6 +46,8 @@ def evaluate(
         evals.evaluate,
         file,
         kinds=kinds or [],
+        cases=cases or [],
+        methods=methods or [],
         limit=limit,
         allow_unsandboxed=allow_unsandboxed,
         dry_run=dry_run,

@@ -9,6 +9,7 @@ from rebut.cli.output import print_line, print_table
 from rebut.core.experiments import Experiment
 from rebut.core.results import Evidence, Outcome
 from rebut.delivery.models import Deliveries, outcome_of
+from rebut.evals.commits import report as commit_report
 from rebut.evals.models import Evaluation
 from rebut.evals.report import chart, cost_table
 from rebut.protocols.conformance.models import Conformance
@@ -302,9 +303,24 @@ def _print_conformance(conformance: Conformance) -> None:
 
 
 def _print_evaluation(evaluation: Evaluation) -> None:
+    if evaluation.commits:
+        _print_commits(evaluation)
     for comparison in evaluation.comparisons:
         headings, *rows = cost_table(comparison)
         print_line(f"\n{comparison.kind.capitalize()}s", "bold")
         print_line(f"{chart(comparison)}\n")
         print_table(headings, rows, numbers_from=1)
         print_line(comparison.grounds)
+
+
+def _print_commits(evaluation: Evaluation) -> None:
+    print_line("")
+    headings, *rows = commit_report.cases_table(evaluation.commits)
+    print_table(headings, rows)
+    for comparison in evaluation.commit_comparisons:
+        print_line(f"\n{commit_report.heading(comparison)}", "bold")
+        headings, *rows = commit_report.figures_table(comparison)
+        print_table(headings, rows)
+        for sentence in commit_report.conclusions(comparison):
+            print_line(sentence)
+    print_line(f"\n{commit_report.HOW_TO_READ}")

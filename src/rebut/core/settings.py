@@ -24,6 +24,8 @@ ROLES: tuple[str, ...] = (
     "refuter",
     "performance",
     "router",
+    "agent",
+    "grader",
 )
 PERSONAS: tuple[str, ...] = (
     *PANELISTS,

@@ -1,4 +1,4 @@
-"""For each kind of case: how the protocol is run, how a model is simply asked, and how an answer is marked."""
+"""For choices, changes and repairs: how each method is asked, and how an answer is marked."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -12,11 +12,12 @@ from rebut.checks.weakening import is_about_tests
 from rebut.checks.workspace import Workspace
 from rebut.core.settings import CheckSettings
 from rebut.engine.run import Run
+from rebut.engine.turns.batch import TurnReply
 from rebut.engine.turns.turn import Turn
-from rebut.evals import turns
-from rebut.evals.cases import Case, Change, Choice, Repair
+from rebut.evals import lone_agent, turns
+from rebut.evals.cases import Change, Choice, Repair
 from rebut.evals.models import BUG, FAILS, NO_BUG, PASSES
-from rebut.evals.replies import ChosenOption, Diagnosis
+from rebut.evals.replies import AgentReview, ChosenOption, Diagnosis
 from rebut.evals.rules import majority
 from rebut.evals.scope import EvalScope
 from rebut.protocols.debate.models import DebateInput
@@ -60,6 +61,13 @@ class CaseRunner(ABC):
     async def answer_in(self, step: str, reply: Any) -> str | None:
         """The answer in a reply to the turn that `prepare` returned."""
 
+    @abstractmethod
+    async def prepare_agent(self, run: Run) -> tuple[Run, Turn[Any]]:
+        """The lone agent's turn, and `run` as it must be to read the case's project."""
+
+    async def agents_answer(self, answered: TurnReply[Any]) -> str | None:
+        return await self.answer_in(answered.turn.step, answered.reply)
+
     async def winner_of(self, votes: list[str | None]) -> str | None:
         return majority(votes)
 
@@ -90,6 +98,9 @@ class ChoiceRunner(CaseRunner):
 
     async def answer_in(self, step: str, reply: ChosenOption) -> str:
         return reply.choice
+
+    async def prepare_agent(self, run: Run) -> tuple[Run, Turn[ChosenOption]]:
+        return run, await lone_agent.choose(run, self._case)
 
 
 class ChangeRunner(CaseRunner):
@@ -136,6 +147,14 @@ class ChangeRunner(CaseRunner):
     async def answer_in(self, step: str, reply: Diagnosis) -> str:
         return reply.verdict
 
+    async def prepare_agent(self, run: Run) -> tuple[Run, Turn[AgentReview]]:
+        change = self._input.change
+        run = run.at(change.after, base=change.before)
+        return run, await lone_agent.review(run, change, messages=[])
+
+    async def agents_answer(self, answered: TurnReply[AgentReview]) -> str:
+        return BUG if any(finding.severity != "low" for finding in answered.reply.findings) else NO_BUG
+
 
 def _uncommitted_change(workspace: Workspace, commit: str) -> review_models.Change:
     """How the snapshot `commit` differs from HEAD."""
@@ -181,9 +200,20 @@ class RepairRunner(CaseRunner):
         return None
 
     async def answer_in(self, step: str, reply: Submission) -> str | None:
+        return await self._edited(step, self._first_tree, reply)
+
+    async def prepare_agent(self, run: Run) -> tuple[Run, Turn[Submission]]:
+        return run, await lone_agent.repair(run, self._case, run.project.edit_session(self._policy, self._first_tree))
+
+    async def agents_answer(self, answered: TurnReply[Submission]) -> str | None:
+        start = answered.worked.tree if answered.worked else self._first_tree
+        return await self._edited(f"{lone_agent.SCOPE}/{answered.turn.step}", start, answered.reply)
+
+    async def _edited(self, step: str, start: str, reply: Submission) -> str | None:
+        """The git tree `start` with the reply's edits. None if nothing has been changed."""
         edits = edits_in(reply)
         tree = await self.scope.project.with_trees(
-            f"edited/{step}", edits, str, lambda workspace: apply_edits(workspace.masker, self._first_tree, edits).tree
+            f"edited/{step}", edits, str, lambda workspace: apply_edits(workspace.masker, start, edits).tree
         )
         return None if tree == self._first_tree else tree
 
@@ -247,7 +277,7 @@ class RepairRunner(CaseRunner):
         )
 
 
-def runner_for(run: Run, name: str, case: Case, *, unsandboxed: bool) -> CaseRunner:
+def runner_for(run: Run, name: str, case: Choice | Change | Repair, *, unsandboxed: bool) -> CaseRunner:
     """The runner for this kind of case, with a scope called `name`."""
     if isinstance(case, Choice):
         return ChoiceRunner(run, name, case)

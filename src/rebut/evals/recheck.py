@@ -10,10 +10,16 @@ def recheck(result: Evaluation, recorded: RecordedRun) -> list[str]:
     for case in result.cases:
         for method, attempt in case.attempts.items():
             faults += differences(attempt.right, attempt.answer == case.expected, f"case {case.number}.{method}.right")
+    again = compare_methods([*result.cases, *result.commits])
     # Sums of seconds and dollars depend on the order in which the cases finished.
     spending = {"rows": {"__all__": {"spent"}}}
-    return faults + differences(
+    faults += differences(
         [comparison.model_dump(exclude=spending) for comparison in result.comparisons],
-        [comparison.model_dump(exclude=spending) for comparison in compare_methods(result.cases).comparisons],
+        [comparison.model_dump(exclude=spending) for comparison in again.comparisons],
         "outcome.comparisons",
+    )
+    return faults + differences(
+        [comparison.model_dump() for comparison in result.commit_comparisons],
+        [comparison.model_dump() for comparison in again.commit_comparisons],
+        "outcome.commit_comparisons",
     )

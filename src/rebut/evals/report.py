@@ -9,12 +9,12 @@ _BAR_WIDTH = 30
 def cost_table(comparison: EvalComparison) -> list[list[str]]:
     """A table of what each method changed and spent, with its headings as the first row."""
     headings = ["Method", "Right to wrong", "Wrong to right", "No answer", "Calls", "Tokens", "Cost", "Model time"]
-    return [headings, *(_cells(row) for row in comparison.rows)]
+    return [headings, *(_cells(row, has_one_call="one" in comparison.methods) for row in comparison.rows)]
 
 
-def _cells(row: EvalRow) -> list[str]:
+def _cells(row: EvalRow, *, has_one_call: bool) -> list[str]:
     # Flips are counted against the one call, so it has none.
-    flips = ["-", "-"] if row.method == "one" else [str(row.right_to_wrong), str(row.wrong_to_right)]
+    flips = [str(row.right_to_wrong), str(row.wrong_to_right)] if has_one_call and row.method != "one" else ["-", "-"]
     return [
         row.title,
         *flips,
@@ -35,9 +35,10 @@ def _price(dollars: float | None) -> str:
 def chart(comparison: EvalComparison) -> str:
     """Each method's rates with their intervals, drawn in text."""
     lines = []
+    width = max(len(row.title) for row in comparison.rows) + 1
     for name in comparison.rows[0].rates:
         lines.append(f"{name.capitalize()}, with its 95% interval")
-        lines += [f"  {row.title:<9}|{_bar(row.rates[name])}| {row.rates[name]}" for row in comparison.rows]
+        lines += [f"  {row.title:<{width}}|{_bar(row.rates[name])}| {row.rates[name]}" for row in comparison.rows]
     return "\n".join(lines)
 
 

@@ -21,7 +21,7 @@ from rebut.engine.turns.runner import TurnResult
 from rebut.engine.turns.turn import Turn
 from rebut.engine.user import UserSteps
 from rebut.evals.case_repository import make_repository
-from rebut.evals.models import Spent
+from rebut.evals.methods import Spent
 from rebut.repo.git import Git
 
 Files = Mapping[str, str]
@@ -78,21 +78,34 @@ class EvalScope(Run):
 
     _goes_on = staticmethod(_unless_a_provider_failed)
 
-    def __init__(self, run: Run, name: str, *, checks: dict[str, CheckSettings]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        name: str,
+        *,
+        checks: dict[str, CheckSettings],
+        review: ReviewSettings | None = None,
+        base: str = "",
+    ) -> None:
+        """`base` is the commit that a change is for, as with `rebut review --base`."""
         # `Run.__init__` begins a whole run, with a budget of its own. This must be a child scope of `run` instead, but
         # of this class, which `within` cannot make. So it takes every attribute of such a child, and replaces four.
         child = run.within(name)
         self.__dict__.update(child.__dict__)
         self.yes = True
         self.delivered = {}
-        self.settings = run.settings.model_copy(update={"checks": checks, "paths": Paths(), "review": ReviewSettings()})
+        self.settings = run.settings.model_copy(
+            update={"checks": checks, "paths": Paths(), "review": review or ReviewSettings()}
+        )
         self._real_project = child._project
+        self._sources = self._real_project.sources.model_copy(update={"base": base})
         self._folder = self._real_project.root / ".rebut" / "cases" / f"{self.id}-{name}"
         self._project = self._open(self._folder)
 
     def _open(self, root: Path, *, today: Workspace | None = None) -> OpenProject:
-        sources = self._real_project.sources
-        return OpenProject(root, run_id=self.id, settings=self.settings, sources=sources, scope=self.scope, today=today)
+        return OpenProject(
+            root, run_id=self.id, settings=self.settings, sources=self._sources, scope=self.scope, today=today
+        )
 
     @property
     def user(self) -> UserSteps:
@@ -154,7 +167,13 @@ class EvalScope(Run):
         for call in calls:
             total += Spent(calls=1, seconds=call.seconds)
             if isinstance(call, CallReplied):
-                total += Spent(tokens=call.reply.input_tokens + call.reply.output_tokens, cost_usd=call.reply.cost_usd)
+                reply = call.reply
+                total += Spent(
+                    tokens=reply.input_tokens + reply.output_tokens,
+                    input_tokens=reply.input_tokens,
+                    output_tokens=reply.output_tokens,
+                    cost_usd=reply.cost_usd,
+                )
         if host_answers := sum(answer.step.startswith(self.scope) for answer in history.host_answers):
             total += Spent(calls=host_answers, cost_usd=None)
         return total

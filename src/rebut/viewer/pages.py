@@ -13,6 +13,7 @@ from rebut.api.project import find_run, open_driver
 from rebut.api.revisions import can_be_revised
 from rebut.core.errors import RebutError
 from rebut.core.results import Result, RunSummary
+from rebut.evals.commits import report as commit_report
 from rebut.evals.report import cost_table
 from rebut.journal.history import History
 from rebut.journal.store import Journal
@@ -92,6 +93,7 @@ def _render(root: Path, history: History, result: Result[Any], **variables: Any)
             role_title=role_title,
             criteria=CRITERIA,
             costs=cost_table,
+            commits=commit_report,
             choices_of=choices_of,
             without_choices=without_choices,
             **_standing(root, history, result),
