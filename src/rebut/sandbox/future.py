@@ -31,13 +31,21 @@ class Future:
 
     def installed_copies(self, readable: Iterable[Path]) -> Iterator[Path]:
         """Yields the project's own packages in the machine's toolchains, as after `pipx install .` or `npm i -g`."""
-        for folder in {path.resolve() for path in readable}:
-            if any(folder.is_relative_to(unseen) for unseen in self.folders):
+        for folder in dict.fromkeys(readable):
+            real = folder.resolve()
+            if any(real.is_relative_to(unseen) for unseen in self.folders):
                 continue
-            for site_packages in (found for pattern in _SITE_PACKAGES for found in folder.glob(pattern)):
-                for installed in own_installations(site_packages.resolve(), self.python_names):
-                    yield from (installed.metadata, *installed.paths)
-            for package in (folder / "node_modules" / name for name in self.node_names):
-                # A link leads only to what the sandbox shows.
-                if not package.is_symlink():
-                    yield package
+            for path in self._copies_in(real):
+                yield path
+                # A link, such as `lib64`, is mounted as a second view of the folder that it leads to.
+                if path.is_relative_to(real):
+                    yield folder / path.relative_to(real)
+
+    def _copies_in(self, folder: Path) -> Iterator[Path]:
+        for site_packages in (found for pattern in _SITE_PACKAGES for found in folder.glob(pattern)):
+            for installed in own_installations(site_packages.resolve(), self.python_names):
+                yield from (installed.metadata, *installed.paths)
+        for package in (folder / "node_modules" / name for name in self.node_names):
+            # A link leads only to what the sandbox shows.
+            if not package.is_symlink():
+                yield package
