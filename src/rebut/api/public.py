@@ -11,6 +11,7 @@ from rebut.api.designs import archive, design
 from rebut.api.envelopes import send
 from rebut.api.evals import evaluate
 from rebut.api.followups import ask
+from rebut.api.history_cases import search_history
 from rebut.api.memory import note, search, state
 from rebut.api.options import ResumeOptions, RunOptions
 from rebut.api.plans import plan
@@ -46,6 +47,7 @@ from rebut.core.seat import Message, Reply, Request, Seat, Tool, ToolCall, Trait
 from rebut.core.settings import SeatOptions, Weights
 from rebut.delivery.models import Deliveries
 from rebut.engine.verify.models import Verification, VerificationCheck
+from rebut.evals.history.models import HistoryCase, HistorySearch
 from rebut.evals.models import EvalAttempt, EvalCase, EvalComparison, EvalRow, Evaluation, Spent
 from rebut.evals.statistics import Rate
 from rebut.protocols.conformance.models import ClaimComparison, Conformance
@@ -117,6 +119,8 @@ __all__ = [
     "Finding",
     "FindingFix",
     "FindingResponse",
+    "HistoryCase",
+    "HistorySearch",
     "Incident",
     "InputError",
     "MeasuredPremise",
@@ -209,6 +213,7 @@ __all__ = [
     "run",
     "runs",
     "search",
+    "search_history",
     "send",
     "show",
     "state",
