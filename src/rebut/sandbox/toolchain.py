@@ -61,9 +61,9 @@ def toolchain_for(folders: JobFolders, job: Job) -> Toolchain:
     search_path = [Path(folder) for folder in os.get_exec_path() if Path(folder).is_absolute()]
     search_path[:0] = job.needs.programs
     if folders.future:
-        search_path = [folders.future.in_the_past(folder.resolve()) for folder in search_path]
         # The user's environment has today's code. The old commit has been given one of its own.
-        variables = {name: value for name, value in variables.items() if name not in _ENVIRONMENT_VARIABLES}
+        users = [Path(variables.pop(name)) / _BIN for name in _ENVIRONMENT_VARIABLES if name in variables]
+        search_path = [folders.future.in_the_past(folder.resolve()) for folder in search_path if folder not in users]
     search_path[:0] = [
         folder / ".bin" for folder in _nearest_first(folders, job.folder) if folder.name == "node_modules"
     ]
