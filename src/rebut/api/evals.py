@@ -56,7 +56,7 @@ async def evaluate(
             raise InputError(f"{name} has no case of the kind {listed(sorted(wanted_kinds))}.")
 
         has_commits = any(case.kind == "commit" for case in chosen)
-        settings = load_run_settings(root, shared, runs_commands=has_commits)
+        settings = load_run_settings(root, shared, runs_commands=has_commits, needs_chosen_seat=has_commits)
         if not wanted_methods:
             has_tools = SeatPool(settings, driver.seats)[settings.seat_for(lone_agent.ROLE)].traits.tools
             wanted_methods = [method for method in METHODS if has_tools or has_commits or method not in LONE_METHODS]

@@ -48,7 +48,8 @@ from rebut.core.settings import SeatOptions, Weights
 from rebut.delivery.models import Deliveries
 from rebut.engine.verify.models import Verification, VerificationCheck
 from rebut.evals.history.models import HistoryCase, HistorySearch
-from rebut.evals.models import EvalAttempt, EvalCase, EvalComparison, EvalRow, Evaluation, Spent
+from rebut.evals.methods import Spent
+from rebut.evals.models import EvalAttempt, EvalCase, EvalComparison, EvalRow, Evaluation
 from rebut.evals.statistics import Rate
 from rebut.protocols.conformance.models import ClaimComparison, Conformance
 from rebut.protocols.debate.models import (

@@ -165,7 +165,7 @@ def name_in_a_sentence(method: Method, kind: Kind) -> str:
 
 
 def _summarise(comparison: EvalComparison) -> str:
-    scores = []
+    scores: list[str] = []
     for row in comparison.rows:
         name = name_in_a_sentence(row.method, comparison.kind)
         right = row.rates["accuracy"].count

@@ -20,6 +20,7 @@ from rebut.evals.commits.models import (
 from rebut.evals.methods import Method, Spent
 from rebut.evals.replies import Grade
 from rebut.evals.statistics import PairedTest, mean, paired_test, rate, ratio
+from rebut.text.strings import counted
 
 COST = "Cost"
 BLOCKING_ALARMS = "False alarms that block"
@@ -42,7 +43,7 @@ def pool(attempts: Sequence[CommitAttempt]) -> CommitAttempt:
     return CommitAttempt(
         findings=[finding for attempt in attempts for finding in attempt.findings],
         is_complete=any(attempt.is_complete for attempt in attempts),
-        summary=attempts[0].summary,
+        summary=f"{counted(len(attempts), 'review')} by the lone agent, pooled.",
         runs=len(attempts),
         spent=sum((attempt.spent for attempt in attempts), Spent()),
         elapsed=sum(attempt.elapsed for attempt in attempts),
