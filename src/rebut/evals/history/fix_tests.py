@@ -40,7 +40,7 @@ def tests_of_fix(history: GitHistory, fix: LoggedCommit) -> list[FixTests]:
     found = []
     reason = Reason.NO_TEST
     longest_first = sorted(fix.tests, key=lambda file: -file.added)
-    for path in filter(is_test_file, (file.path for file in longest_first)):
+    for path in filter(_is_test_file, (file.path for file in longest_first)):
         file = parse(path, text := history.text(fix.hash, path))
         added = {number for hunk in history.hunks(fix, path) for number in hunk.new}
         changed = _changed_tests(file, added)
@@ -57,7 +57,7 @@ def tests_of_fix(history: GitHistory, fix: LoggedCommit) -> list[FixTests]:
     return found[:_MAX_FILES]
 
 
-def is_test_file(path: str) -> bool:
+def _is_test_file(path: str) -> bool:
     """Whether some runner would collect tests from it."""
     return any(re.search(runner.test_file_pattern, path) for runner in all_runners())
 

@@ -1,7 +1,9 @@
 """Runs a fix's tests on other commits, in the sandbox, with the project's own runner."""
 
 import asyncio
+import re
 from collections.abc import Callable
+from functools import cached_property
 
 from rebut.checks.commands import CommandRunner, ExecutionPolicy
 from rebut.checks.runners.reports import TestResult
@@ -9,7 +11,8 @@ from rebut.checks.single_test import SingleTest, TestRun, run_single_test
 from rebut.checks.weakening import is_about_tests
 from rebut.core.errors import StorageError
 from rebut.evals.history.commits import GitHistory, LoggedCommit
-from rebut.evals.history.fix_tests import FixTests, is_test_file
+from rebut.evals.history.fix_tests import FixTests
+from rebut.repo.symbols.source import module_name
 from rebut.repo.trees import TreeEntry
 
 
@@ -34,16 +37,16 @@ class FixTestRunner:
         self._unsandboxed = unsandboxed
         self._on_run = on_run
         self._first_runs: dict[str, TestRun] = {}
-        self._keeps_own_helpers: set[str] = set()
+        self._with_later_helpers = {fix.hash, fix.parent}
 
     async def first_run(self, commit: str) -> TestRun:
         """How the tests ended on `commit`. They are run only the first time that this is asked."""
         if commit not in self._first_runs:
             run = await self.run(commit)
-            is_old = commit not in (self.fix.hash, self.fix.parent)
+            is_old = commit not in self._with_later_helpers
             if is_old and not _has_answer(run) and await asyncio.to_thread(self._helpers_differ, commit):
-                # The fix's helpers may need code that came later, and the commit's own may do.
-                self._keeps_own_helpers.add(commit)
+                # The commit's own helpers suit its code, but may lack something that the tests use.
+                self._with_later_helpers.add(commit)
                 run = await self.run(commit)
             self._first_runs[commit] = run
         return self._first_runs[commit]
@@ -75,20 +78,29 @@ class FixTestRunner:
 
     def _with_helpers(self, commit: str, tree: str) -> str:
         """`tree` with the tests' helpers and data, and without their own file, which is written afresh."""
-        helpers = self._helpers()
-        if commit in self._keeps_own_helpers:
+        helpers = self._helpers
+        if commit not in self._with_later_helpers:
             present = self._repository.items(tree)
             helpers = {path: entry for path, entry in helpers.items() if path not in present}
         return self._repository.changed(tree, {**helpers, self.tests.path: None})
 
+    @cached_property
     def _helpers(self) -> dict[str, TreeEntry]:
-        """What the fix changed of the tests' other files."""
-        trees = map(self._repository.tree_of, (self.fix.parent, self.fix.hash))
-        changed = {delta.path: delta.after for delta in self._repository.deltas(*trees) if delta.after}
-        return {path: entry for path, entry in changed.items() if is_about_tests(path) and not is_test_file(path)}
+        """The files that support tests, as the fix has them: those that it changed, and those that its tests name."""
+        changed = {file.path for file in self.fix.files}
+        words = set(re.findall(r"[\w-]+", self.tests.text))
+        return {
+            path: entry
+            for path, entry in self._files_in(self.fix.hash).items()
+            if (path in changed or module_name(path) in words) and is_about_tests(path) and path != self.tests.path
+        }
 
     def _helpers_differ(self, commit: str) -> bool:
-        return not self._helpers().keys().isdisjoint(self._repository.items(self._repository.tree_of(commit)))
+        own = self._files_in(commit)
+        return any(own.get(path, entry) != entry for path, entry in self._helpers.items())
+
+    def _files_in(self, commit: str) -> dict[str, TreeEntry]:
+        return self._repository.items(self._repository.tree_of(commit))
 
     def _apply_fix(self, commit: str) -> str:
         patch = self._history.patch(self.fix, [file.path for file in self.fix.source], "--full-index")
