@@ -3,8 +3,19 @@ from pathlib import Path
 
 from crews import commit
 from projects import git, write
+from shop_history import CHANGE, LABEL, Shop
 
 from manual.shop import FILES
+
+
+def shop_with_a_history():
+    shop = Shop(Path.home() / "old-shop")
+    shop.edit("Add labels", new=LABEL, test='till.label("tea") == "* tea"')
+    shop.edit("Tidy the total", "sum(prices)", "sum(set(prices))")
+    shop.edit("Give change", new=CHANGE)
+    shop.edit("Count each item", "sum(set(prices))", "sum(prices)", test="till.total([5, 5]) == 10")
+    shop.fix_change()
+    return shop.root
 
 
 def set_up(reader):
@@ -30,5 +41,6 @@ def set_up(reader):
         {"kind": "commit", "id": "count", "commit": count, "base": fix},
     ]
     write(root, {"cases.jsonl": "\n".join(map(json.dumps, cases))})
-    reader.monkeypatch.chdir(root)
+    reader.monkeypatch.chdir(shop_with_a_history())
+    reader.before["rebut eval cases.jsonl"] = lambda: reader.monkeypatch.chdir(root)
     reader.fixture("sandbox")
