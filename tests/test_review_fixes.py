@@ -346,7 +346,8 @@ async def test_no_team_starts_without_a_verdict_or_a_finding_and_bad_options_cos
     assert (clean.kind, clean.exit_code, absent.kind, absent.exit_code) == ("review", 0, "review", 4)
     assert f"rebut team --from {absent.run_id}" in absent.warnings[-1]
     assert (await rebut.team(from_=absent.run_id, models=seat_for(), dry_run=True)).preview.calls[0] == 2
-    assert both.calls[0] == alone.calls[0] and both.calls[1] > alone.calls[1] and "executor of the fixes" in both.seats
+    assert both.calls[0] == alone.calls[0] and both.calls[1] > alone.calls[1]
+    assert "executor of the team that fixes" in both.seats
     for options, words in [({"fix": True, "no_run": True}, "--no-run forbids"), ({"checks": ["true"]}, "is for --fix")]:
         with pytest.raises(rebut.InputError, match=words):
             await rebut.review(models=seat_for(), **options)

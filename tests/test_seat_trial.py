@@ -48,8 +48,9 @@ async def test_each_provider_calls_a_tool_keeps_to_the_schema_and_caches(strict,
 
     assert (check.ok, strict.refusals, len(strict.accepted)) == (True, [], 3)
     assert re.fullmatch(
-        r"answered in \S+ s; called a tool; kept to the hardest schema; "
-        r"read \S+ of \S+ tokens from its cache; this cost \$0\.0\d+",
+        r"answered a small call in \S+ s; called a tool; wrote a complex reply in the right format; "
+        r"read \S+ of \S+ tokens from its cache; took \S+ s over a whole turn; "
+        r"is used with a context window of \S+ tokens; this cost \$0\.0\d+",
         check.detail,
     )
     assert not any("price cache" in call.text for call in strict.accepted)
@@ -73,8 +74,9 @@ def test_the_command_says_what_a_seat_lacks_and_what_the_calls_cost(folder, serv
     done = run("doctor", "--model", server.seat, "--trust-project")
 
     assert done.returncode == 0
-    for words in ("did NOT call a tool", "did NOT keep to the hardest schema", "NO cached tokens", "this cost $0.0300"):
+    for words in ("did NOT call a tool", "did NOT write a complex reply", "NO cached tokens", "this cost $0.0300"):
         assert words in done.out
+    assert "32,000 tokens is assumed" in done.out and done.err.count(f"{server.seat}: trying") == 3
 
 
 async def test_a_seat_that_answers_but_refuses_a_tools_result_fails(server):

@@ -1,6 +1,7 @@
 """Checking that git, the journal, the settings and each seat work."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from rebut import config
@@ -77,8 +78,8 @@ async def _check_journal(root: Path) -> VerificationCheck:
     except RebutError as error:
         return _failed("journal", str(error))
     if not recent:
-        return _passed("journal", "no runs yet")
-    return _passed("journal", f"latest {counted(len(recent), 'run')} intact")
+        return _passed("journal", "no run has been recorded yet")
+    return _passed("journal", f"the record of the latest {counted(len(recent), 'run')} is intact")
 
 
 def _installed_agents() -> list[str]:
@@ -93,6 +94,9 @@ async def _check_seats(
         if on_progress:
             on_progress(Progress(run_id="", what="preparing", text=doing, usage=Usage(), fraction=fraction))
 
+    def announce_call(name: str, doing: str) -> None:
+        report(f"{name}: {doing}", None)
+
     seat_pool = SeatPool(settings)
     checks = []
     try:
@@ -101,7 +105,7 @@ async def _check_seats(
                 seat = seat_pool[name]
                 seat.check()
                 await seat_pool.open(seat, report)
-                checks.append(await _try_seat(seat))
+                checks.append(await _try_seat(seat, partial(announce_call, name)))
             except RebutError as error:
                 checks.append(_failed(name, str(error)))
     finally:
@@ -109,8 +113,8 @@ async def _check_seats(
     return checks
 
 
-async def _try_seat(seat: Seat) -> VerificationCheck:
+async def _try_seat(seat: Seat, announce: Callable[[str], None]) -> VerificationCheck:
     if seat.name == HOST:
         return _passed(HOST, "nothing to call: whoever runs Rebut answers")
-    is_usable, findings = await SeatTrial(seat).run()
+    is_usable, findings = await SeatTrial(seat, announce).run()
     return VerificationCheck(name=seat.name, ok=is_usable, detail=findings)

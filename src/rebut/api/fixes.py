@@ -58,7 +58,8 @@ async def with_team_in_preview(
     if review.cost_usd and team.cost_usd:
         cost = (review.cost_usd[0], round(review.cost_usd[1] + team.cost_usd[1], 4))
     both = {
-        "seats": review.seats | {f"{role} of the fixes": seat for role, seat in team.seats.items()},
+        "seats": review.seats | {f"{role} of the team that fixes": seat for role, seat in team.seats.items()},
+        "windows": review.windows | team.windows,
         "calls": (review.calls[0], review.calls[1] + team.calls[1]),
         "cost_usd": cost,
     }

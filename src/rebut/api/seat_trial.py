@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import Any, Literal
 
 from rebut.core.errors import SeatError
@@ -38,8 +39,9 @@ class _Ready(Record):
 class SeatTrial:
     """Tries one open seat. No part of the project is sent, and no tool is really run."""
 
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, seat: Seat, announce: Callable[[str], None]) -> None:
         self._seat = seat
+        self._announce = announce
         self._replies: list[Reply] = []
         self._findings: list[str] = []
 
@@ -50,10 +52,13 @@ class SeatTrial:
             await self._try_small_call()
             # An agent's calls draw on a subscription, and a small model is given neither tools nor large schemas.
             if isinstance(seat, ApiSeat) and not seat.traits.small:
+                began = time.monotonic()
                 await self._try_turn()
+                self._findings.append(f"took {time.monotonic() - began:.1f} s over a whole turn")
         except SeatError as error:
             return False, "; ".join([*self._findings, *self._cost(), str(error)])
 
+        self._findings.append(_describe_window(seat))
         if seat.price(1, 1) is None:
             self._findings.append("its price is unknown, so --max-cost cannot be used")
         notices = dict.fromkeys(notice for reply in self._replies for notice in reply.notices)
@@ -71,17 +76,17 @@ class SeatTrial:
             max_output_tokens=min(2000, self._seat.traits.max_output),
         )
         began = time.monotonic()
-        reply = await self._call(request, _CALL_SECONDS)
+        reply = await self._call(request, _CALL_SECONDS, doing="trying a small call")
         if fault := _fault_in(reply, schema):
             raise SeatError(f"It answered, but {fault}.", "Seat a model that can write JSON.")
         as_model = f" as {reply.model}" if reply.model else ""
-        self._findings.append(f"answered{as_model} in {time.monotonic() - began:.1f} s")
+        self._findings.append(f"answered a small call{as_model} in {time.monotonic() - began:.1f} s")
 
     async def _try_turn(self) -> None:
         """A turn as a run takes it: tools and the hardest schema together, and a second call that starts alike."""
         schema = hardest_schema()
         request = self._first_request(schema)
-        first = await self._call(request, _LONG_CALL_SECONDS)
+        first = await self._call(request, _LONG_CALL_SECONDS, doing="trying a longer call, like a run's")
         if not request.tools:
             self._findings.append("is given no tools")
             self._findings.append(_describe_schema_trial(first, schema))
@@ -92,7 +97,7 @@ class SeatTrial:
             request = _with_results(request, first)
         else:
             self._findings.append("did NOT call a tool, so it may judge from its prompt alone")
-        second = await self._call(request, _LONG_CALL_SECONDS)
+        second = await self._call(request, _LONG_CALL_SECONDS, doing="trying a last call, which follows on from that")
         self._findings.append(_describe_schema_trial(second, schema))
         if second.cached_tokens:
             self._findings.append(f"read {second.cached_tokens:,} of {second.input_tokens:,} tokens from its cache")
@@ -119,7 +124,8 @@ class SeatTrial:
             tools=tools,
         )
 
-    async def _call(self, request: Request, seconds: int) -> Reply:
+    async def _call(self, request: Request, seconds: int, *, doing: str) -> Reply:
+        self._announce(f"{doing} (it may take {seconds} s)")
         try:
             reply = await asyncio.wait_for(self._seat.reply(request), seconds)
         except TimeoutError:
@@ -131,6 +137,16 @@ class SeatTrial:
         """What the calls so far cost, if that is known and more than nothing."""
         dollars = sum(reply.cost_usd or 0 for reply in self._replies)
         return [f"this cost ${dollars:.4f}"] if dollars else []
+
+
+def _describe_window(seat: Seat) -> str:
+    tokens = f"{seat.traits.window:,} tokens"
+    if seat._window_is_assumed:
+        return (
+            f"its server does NOT give its context window, so {tokens} is assumed "
+            f'(to change that, set window under [seats."{seat.name}"] in the settings)'
+        )
+    return f"is used with a context window of {tokens}"
 
 
 def hardest_schema() -> ReplySchema[Critique]:
@@ -148,10 +164,10 @@ def _with_results(request: Request, reply: Reply) -> Request:
 
 def _describe_schema_trial(reply: Reply, schema: ReplySchema[Any]) -> str:
     if reply.tool_calls:
-        return "took the hardest schema, but called more tools in place of a reply"
+        return "called more tools when it was asked for a complex reply"
     if fault := _fault_in(reply, schema):
-        return f"did NOT keep to the hardest schema ({fault}), so expect corrections"
-    return "kept to the hardest schema"
+        return f"did NOT write a complex reply in the right format ({fault}), so expect corrections"
+    return "wrote a complex reply in the right format"
 
 
 def _fault_in(reply: Reply, schema: ReplySchema[Any]) -> str:

@@ -1,6 +1,9 @@
 """`rebut apply`."""
 
 import asyncio
+import os
+import shlex
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -46,4 +49,17 @@ def print_application(result: "Application") -> None:
         for path, action in result.files.items():
             print_line(f"{action:<8} {path}")
         if result.applied:
-            print_line(f"Applied, and not staged. To drop the branch: git branch -D {result.branch}", "bold")
+            print_line("Applied, and not staged.", "bold")
+            if paths := _paths_to_stage(result):
+                # Not through the console, which would break a long command.
+                print(f"To stage it: git add -- {shlex.join(paths)}")
+            print_line(f"To drop the branch: git branch -D {result.branch}")
+
+
+def _paths_to_stage(result: "Application") -> list[str]:
+    """From the working folder. git would refuse the whole command for a file that was deleted long ago."""
+    from rebut.repo.project import find_root
+
+    root = find_root()
+    paths = [root / path for path, action in result.files.items() if action == "deleted" or (root / path).exists()]
+    return [Path(os.path.relpath(path)).as_posix() for path in paths]

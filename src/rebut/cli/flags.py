@@ -21,8 +21,8 @@ def _switch(group: str, name: str, help: str) -> Any:
 
 
 SEAT_HELP = (
-    "A model, such as anthropic:NAME, openai:NAME, cli:claude, cli:codex or local. "
-    "Several are dealt to the roles in order."
+    "A model, such as anthropic:NAME, openai:NAME, cli:claude, cli:codex, local, "
+    "or compat:NAME@URL for any chat-completions endpoint. Several are dealt to the roles in order."
 )
 
 # The values of a flag that may be repeated. Typer gives None when there are none.

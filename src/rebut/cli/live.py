@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -102,5 +103,7 @@ def _describe(progress: Progress) -> str:
         return text
     who = progress.step if progress.role in progress.step else f"{progress.step} ({progress.role})"
     if progress.what == "speaking":
-        return f"{who}: speaking on {text}"
+        is_shown_its_tests = fnmatchcase(progress.step, "*inspect/*/mend/[0-9]")
+        doing = "the reviewer is looking at its tests' output," if is_shown_its_tests else "speaking"
+        return f"{who}: {doing} on {text}"
     return f"{who}: {text}"

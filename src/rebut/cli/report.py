@@ -71,7 +71,7 @@ def print_result(result: Result[Any], *, as_json: bool, drafts: Mapping[str, str
         print_line()
     _print_headline(result)
     if result.preview:
-        _print_preview(result.preview)
+        _print_preview(result.preview, kind=result.kind)
     if result.outcome:
         # It loads every protocol, which `rebut runs` has no need of.
         from rebut.cli.outcomes import print_outcome
@@ -164,7 +164,7 @@ def _from_working_folder(path: str) -> str:
 
 def _document_label(path: str) -> str:
     if "/MAILBOX-" in path:
-        return "Mailbox"
+        return "The agents' messages"
     if not path.startswith(".rebut/"):
         return "Record"
     if path.endswith("-review.md"):
@@ -182,12 +182,16 @@ def _print_pending(run_id: str, pending: Pending) -> None:
         print_line(f"\nTo answer: rebut answer {run_id} {pending.step} ANSWER")
 
 
-def _print_preview(preview: Preview) -> None:
+def _print_preview(preview: Preview, *, kind: str) -> None:
     print_line()
     if preview.phases:
         print_table(["Phase", "Agents", "Skills"], [_phase_row(phase) for phase in preview.phases])
         print_line()
-    print_table(["Role", "Seat"], list(preview.seats.items()))
+    windows = {seat: f"{tokens:,} tokens" for seat, tokens in preview.windows.items()}
+    rows = [[role, seat, windows.get(seat, "")] for role, seat in preview.seats.items()]
+    print_table(["Role", "Seat", "Context window"], rows)
+    if kind == "review":
+        print_line(f"\n{_about_review_roles(preview)}")
     print_line(f"\nFiles to be sent, in whole or part: {listed(preview.files, 100) or 'none'}")
     fewest_calls, most_calls = preview.calls
     print_line(f"Calls: {fewest_calls} to {most_calls}, without retries and tool turns")
@@ -196,6 +200,16 @@ def _print_preview(preview: Preview) -> None:
         print_line(f"Cost: about ${lowest:.2f} to ${highest:.2f}")
     else:
         print_line("Cost: unknown")
+
+
+def _about_review_roles(preview: Preview) -> str:
+    sentences = ["A reviewer is named for what it looks for."]
+    if "general" in preview.seats:
+        sentences = ["The general reviewer looks for every kind of fault."]
+    sentences.append("The refuter tries to show that each finding is wrong.")
+    if any(role.startswith("lead ") for role in preview.seats):
+        sentences.append("In the team that fixes, the executor changes the code and the lead settles disputes.")
+    return " ".join(sentences)
 
 
 def _phase_row(phase: PhasePreview) -> list[str]:

@@ -29,6 +29,7 @@ def init(
     Examples:
       rebut init --model cli:claude --model cli:codex
       rebut init --user --model anthropic:claude-sonnet-5-5
+      rebut init --model compat:llama@http://127.0.0.1:8080/v1
     """
     from rebut.api import setup
     from rebut.seats.offers import proposed_roles

@@ -189,6 +189,8 @@ class Preview(Record):
     """For a workflow: the command and variant that would run."""
     phases: list[PhasePreview] = Field(default=[])
     """For a workflow: its phases, in order."""
+    windows: dict[str, int] = Field(default={})
+    """How many tokens each seat's context window holds."""
 
 
 OutcomeT = TypeVar("OutcomeT", bound=Outcome, covariant=True)

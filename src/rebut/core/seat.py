@@ -140,6 +140,8 @@ class Seat(ABC):
 
     _learns_traits = False
     """Opening it asks its server what the model can do, so it is opened before its traits are relied on."""
+    _window_is_assumed = False
+    """Neither the settings nor its server have said how large its window is."""
     _is_scripted = False
     """Its faults are made up, so retries do not wait long for them to pass."""
 

@@ -43,6 +43,10 @@ def preview(root: Path, protocol: Protocol[Any, Any], run_input: RunInput, seat_
         warnings.append(
             f"Seats with tools may read any of the project's {retrieved.file_count:,} files, in extra calls."
         )
+    for name in dict.fromkeys(seat.name for seat in seats if seat._window_is_assumed):
+        warnings.append(
+            f"The window of {name} is assumed, since a dry run does not ask its server. `rebut doctor` does."
+        )
 
     parts = [run_input.parts(seat.traits) for seat in seats] or [1]
     calls = (forecast.fewest_calls * min(parts), forecast.most_calls * max(parts))
@@ -52,7 +56,13 @@ def preview(root: Path, protocol: Protocol[Any, Any], run_input: RunInput, seat_
         status="completed",
         headline="Dry run: no model was called.",
         warnings=warnings,
-        preview=Preview(seats=forecast.seats, files=list(files), calls=calls, cost_usd=_cost_range(prices, calls)),
+        preview=Preview(
+            seats=forecast.seats,
+            files=list(files),
+            calls=calls,
+            cost_usd=_cost_range(prices, calls),
+            windows={name: seat_pool[name].traits.window for name in forecast.seats.values()},
+        ),
     )
 
 

@@ -40,6 +40,7 @@ class CompatSeat(ChatSeat):
         # Never OPENAI_API_KEY: that key is not this server's to see.
         super().__init__(name, options, key_variables=("REBUT_COMPAT_API_KEY",))
         self.traits = Traits(tools=True, max_output=4_000)
+        self._window_is_assumed = options.window is None
 
     @property
     def provider(self) -> str:
@@ -49,6 +50,7 @@ class CompatSeat(ChatSeat):
         await super().open(report)
         if self.options.window is None and (window := await self._served_window()):
             self.traits = with_options(replace(self.traits, window=window, small=window <= SMALL_WINDOW), self.options)
+            self._window_is_assumed = False
 
     async def _served_window(self) -> int | None:
         """The model's window, if the server says."""

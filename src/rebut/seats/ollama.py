@@ -30,6 +30,7 @@ class OllamaSeat(ChatSeat):
         self.address = f"{self._server}/v1"
         self._is_cloud = self.model_name.endswith((":cloud", "-cloud")) or _is_ollama_com(self._server)
         self._least_thinking = ""
+        self._window_is_assumed = options.window is None
         length = os.environ.get("OLLAMA_CONTEXT_LENGTH", "")
         if self._is_cloud:
             self.traits = Traits(tools=True)
@@ -58,6 +59,7 @@ class OllamaSeat(ChatSeat):
             report(f"Loading {self.model_name}", None)
             traits = _local_traits(await self._loaded_window() or self.traits.window, has_tools=has_tools)
         self.traits = with_options(traits, self.options)
+        self._window_is_assumed = False
 
     async def _loaded_window(self) -> int | None:
         """The window depends on the machine's memory and Ollama's settings, and is known once the model is loaded."""

@@ -1,8 +1,6 @@
 """A reviewer's tests are run, and it is shown what they did. It may mend one, or raise what one turned up."""
 
-from functools import partial
-
-from rebut.checks.commands import ExecutionPolicy
+from rebut.checks.commands import CommandRunner, ExecutionPolicy
 from rebut.engine.run import Run
 from rebut.engine.turns.turn import Turn
 from rebut.protocols.review import turns
@@ -109,5 +107,14 @@ async def _test_all(
 async def run_test(run: Run, step: str, run_input: ReviewInput, policy: ExecutionPolicy, proof: Proof) -> Proof:
     """`proof` with what came of running it."""
     wants_patch = run_input.pull_request is not None
-    run_it = partial(reproduce, policy, run_input.change, proof, run.settings.review, wants_patch=wants_patch)
-    return await run.project.with_commands(step, proof, Proof, run_it, doing=f"Running {one_line(proof.path, 80)}")
+    path = one_line(proof.path, 80)
+
+    async def run_it(commands: CommandRunner) -> Proof:
+        tested = await reproduce(
+            policy, run_input.change, proof, run.settings.review, commands, wants_patch=wants_patch
+        )
+        verdict = "reproduces its finding" if tested.passes_on else "proves nothing yet"
+        run.recorder.report("noting", f"The test in {path} {verdict}. {tested.result}")
+        return tested
+
+    return await run.project.with_commands(step, proof, Proof, run_it, doing=f"Running {path}")

@@ -80,7 +80,9 @@ class ChangeEvidence(Record):
         for name in self.comparison.mended_checks:
             lines.append(f"The check {name} failed before the change, and passes now.")
         if self.hunks.tried and not self.hunks.unnoticed:
-            lines.append(f"A test notices each hunk that was undone ({self.hunks.tried:,}).")
+            lines.append(
+                f"Undoing any part of the change makes a test fail ({counted(self.hunks.tried, 'part')} tried)."
+            )
         return lines
 
 

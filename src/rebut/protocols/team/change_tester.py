@@ -43,7 +43,11 @@ class ChangeTester:
         seconds = run.settings.team.undo_seconds
         if undoes_hunks and tree not in self._undone and self._test_runs(tree):
             self._undone[tree] = await run.project.with_commands(
-                f"{name}/undo", inputs, UndoneHunks, partial(self._undo_hunks, tree, seconds), doing="Undoing each hunk"
+                f"{name}/undo",
+                inputs,
+                UndoneHunks,
+                partial(self._undo_hunks, tree, seconds),
+                doing="Undoing each part of the change in turn, to see whether a test fails",
             )
         return ChangeEvidence(comparison=self._comparisons[tree], hunks=self._undone.get(tree, UndoneHunks()))
 
