@@ -47,7 +47,7 @@ async def describe_bug(
     if not runs_tests:
         return shown
     texts = await real.project.in_folder("fix/tests", None, dict[str, str], partial(_read_tests, bug))
-    run_them = partial(_failure_of, marking, bug, texts, change, policy)
+    run_them = partial(_failure_of, marking, bug, texts, change=change, policy=policy)
     failure = await marking.project.with_commands("failure", None, str, run_them, doing="Running a fix's tests")
     return shown.model_copy(update={"failure": failure})
 
@@ -74,7 +74,7 @@ def _read_tests(bug: KnownBug, root: Path) -> dict[str, str]:
 
 
 async def _failure_of(
-    run: Run, bug: KnownBug, texts: dict[str, str], change: Change, policy: ExecutionPolicy, commands: CommandRunner
+    run: Run, bug: KnownBug, texts: dict[str, str], commands: CommandRunner, *, change: Change, policy: ExecutionPolicy
 ) -> str:
     """How the fix's tests fail on the change. Empty if they cannot be run there."""
     repository = commands.workspace.repository
