@@ -13,6 +13,7 @@ from rebut.repo.trees import SUBMODULE
 
 # Only version 2 lets any commit be fetched by its hash.
 _FETCHING = ("protocol.version=2", "protocol.file.allow=always", "maintenance.auto=false", "gc.auto=0")
+_FETCH_FLAGS = ("--quiet", "--no-tags", "--update-shallow", "--no-recurse-submodules")
 
 
 def make_repository(users: Workspace, top: Path, *, commit: str) -> None:
@@ -35,7 +36,7 @@ def _check_out(source: Path, top: Path, *, commit: str) -> None:
     object_format = Git(source).line("rev-parse", "--show-object-format")
     git = Git(top).with_settings(*_FETCHING).with_variables(GIT_LFS_SKIP_SMUDGE="1")
     git.output("init", "-q", "--template=", f"--object-format={object_format}")
-    git.output("fetch", "-q", "--no-tags", "--update-shallow", "--no-recurse-submodules", str(source), commit)
+    git.output("fetch", *_FETCH_FLAGS, str(source), commit)
     git.output("checkout", "-q", "-B", "main", commit)
     for entry in git.entries("ls-files", "--stage"):
         facts, _, path = entry.partition("\t")
