@@ -150,7 +150,7 @@ async def test_eleven_out_of_ten_is_sent_back():
 
     result = await debate(seat := panel({"score/1/1": too_many}))
 
-    assert "cards.A.feasibility is 11, which breaks maximum 10" in asked(seat, "score/1/1")[1].messages[-1].text
+    assert "cards.A.feasibility is 11, but must be at most 10" in asked(seat, "score/1/1")[1].messages[-1].text
     assert result.outcome.scores[0].total == 90
 
 

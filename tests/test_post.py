@@ -182,7 +182,7 @@ def test_from_opening_through_a_fix_a_dismissal_a_rename_and_a_force_push(hub, p
     hub.push("work", {"till.py": None, "basket.py": "import os\n" + forced}, force_from="main")
     model.review(total | {"path": "basket.py", "severity": "moderate", "fix": []}, code=0)
 
-    assert "**Fixed.**" in on_count.body and "**Dismissed.**" in on_round.body
+    assert "**Gone but not tested.**" in on_count.body and "**Dismissed.**" in on_round.body
     assert "has come back" in on_total.body and "now at [`basket.py:5`]" in on_total.body and not on_total.resolved_by
     assert pull.code_at(thread_of(pull, "default is shared")) == default["quote"]
     assert len(pull.threads) == 4 and len(pull.comments) == 2 and "No blocker" in summary_of(pull)
@@ -212,6 +212,7 @@ async def test_a_post_that_fails_at_any_write_is_finished_by_the_next(hub, pull)
     assert await post_until_done(await reviewing(post=False)) == 6
 
     on_total = thread_of(pull, TOTAL["problem"])
+    assert "**Gone but not tested.**" in on_total.body and "**Fixed" not in on_total.body + summary_of(pull)
     assert "No test was run" in on_total.body and on_total.resolved_by
     assert [len(pull.threads), len(pull.comments)] == [2, 1] and "1 gone but not tested" in summary_of(pull)
 

@@ -59,7 +59,7 @@ def test_what_was_plainly_meant_is_read(text):
         ('{"reason": "x", "best_option": "C", "points": 1, "blockers": [', "no complete JSON"),
         ('{"wrapped": ' + CLEAN, "no complete JSON"),
         (json.dumps(MEANT | {"blockers": None}), "lacks blockers"),
-        (json.dumps(MEANT | {"points": 11}), "points is 11, which breaks maximum 10"),
+        (json.dumps(MEANT | {"points": 11}), "points is 11, but must be at most 10"),
         (json.dumps(MEANT | {"points": "4/5"}), "not of type integer"),
         (json.dumps(MEANT | {"points": True}), "not of type integer"),
         (json.dumps(MEANT | {"points": float("nan")}), "not of type integer"),

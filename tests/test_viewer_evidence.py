@@ -39,7 +39,7 @@ async def test_a_workflows_branch_has_a_command_that_works(tab, open_report, til
 
     assert await next_commands(tab) == [f"rebut apply {result.run_id}"]
     await expect(tab.locator("#next")).to_contain_text(result.outcome.branch)
-    await expect(tab.locator("#shown .notice")).to_contain_text("any fix in it is unproven")
+    await expect(tab.locator("#shown .notice")).to_contain_text("would not prove a bug fix")
 
     await rebut.apply(result.run_id)
     await open_report(result)

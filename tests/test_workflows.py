@@ -168,6 +168,28 @@ async def test_a_sign_offers_a_design_debate_which_yes_declines(sign):
     assert "GIVEN" in prompt_of(seat, "engineer/work") and not any("design" in step for step in steps(unasked))
 
 
+async def test_later_phases_get_a_design_as_the_user_edited_it(till):
+    await work("/plan:fast mend the total", seat := workers({"intake": saying(signs=["hard_to_undo"])}))
+    waiting = await rebut.answer("last", "design-debate/offer", "yes", models=seat)
+    (draft,) = till.glob(".rebut/drafts/*-design.md")
+    draft.write_text(draft.read_text().replace("## Recommended Approach\n", "## Recommended Approach\nKeep cents.\n"))
+
+    await rebut.answer("last", waiting.pending[0].step, "approve", models=seat)
+
+    assert "Keep cents." in prompt_of(seat, "plan/work") and "GIVEN" in prompt_of(seat, "plan/work")
+
+
+async def test_a_plan_is_traced_and_delivered_as_the_user_edited_it(till):
+    waiting = await work("/plan:hard mend the total", seat := workers())
+    (draft,) = till.glob(".rebut/drafts/*-plan-plan.md")
+    draft.write_text(draft.read_text().replace("## Proposed Changes\n", "## Proposed Changes\n\nKeep cents.\n"))
+
+    result = await rebut.answer("last", waiting.pending[0].step, "approve", models=seat)
+
+    (delivered,) = till.glob(f"reports/*/{result.run_id}/*-adversarial-plan*.md")
+    assert "Keep cents." in prompt_of(seat, "adversarial-plan/trace") and "Keep cents." in delivered.read_text()
+
+
 async def test_three_clarifying_questions_and_still_unclear_is_the_fifth_sign():
     seat = workers({"clarify*": saying(open_questions=["Who?", "When?", "Where?", "Why?"])})
     result = await work("/brainstorm:hard mend the total", seat)

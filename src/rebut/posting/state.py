@@ -22,7 +22,8 @@ class Tracked(Record):
     """A finding that has been posted, and what has become of it."""
 
     finding: Finding
-    standing: Literal["open", "fixed", "withdrawn", "dismissed"] = "open"
+    standing: Literal["open", "fixed", "gone", "withdrawn", "dismissed"] = "open"
+    """`gone`: its lines have left the change, but no test showed it to be fixed."""
     why_closed: str = ""
     came_back: bool = False
     comment_lines: int = 0
@@ -30,7 +31,11 @@ class Tracked(Record):
 
     @property
     def is_gone(self) -> bool:
-        return self.standing in ("fixed", "withdrawn")
+        return self.standing in ("fixed", "gone", "withdrawn")
+
+    @property
+    def label(self) -> str:
+        return "Gone but not tested" if self.standing == "gone" else self.standing.capitalize()
 
 
 class State(Record):

@@ -7,6 +7,7 @@ from rebut.posting.state import Tracked
 from rebut.protocols.review.models import Finding, Review, WhyFixed
 from rebut.protocols.review.rules import is_reproduced
 
+_STANDINGS: dict[WhyFixed, str] = {"test_passes": "fixed", "lines_gone": "gone", "refuted": "withdrawn"}
 _WHY_FIXED: dict[WhyFixed, str] = {
     "test_passes": "Its test no longer fails at {head}.",
     "lines_gone": "Its lines are no longer in the change at {head}. No test was run to confirm the fix.",
@@ -67,9 +68,8 @@ def track(review: Review, conversation: Conversation, *, head: str) -> list[Upda
         tracked = posted.tracked
         if fingerprint in fixed and not tracked.is_gone:
             why = review.why_fixed[fingerprint]
-            standing = "withdrawn" if why == "refuted" else "fixed"
             why_closed = _WHY_FIXED[why].format(head=head[:10])
-            tracked = tracked.model_copy(update={"standing": standing, "why_closed": why_closed})
+            tracked = tracked.model_copy(update={"standing": _STANDINGS[why], "why_closed": why_closed})
         elif fingerprint in conversation.dismissed and not tracked.is_gone:
             reason = conversation.dismissed[fingerprint]
             tracked = tracked.model_copy(update={"standing": "dismissed", "why_closed": reason})

@@ -1,9 +1,12 @@
 """Debates between a workflow's phases. What one decides is published, and shown to every later phase."""
 
+from rebut.artifacts.scenarios import scenarios_in
 from rebut.engine.run import Run
 from rebut.protocols.debate.models import Decision
+from rebut.protocols.design.documents import DOCUMENT_NAMES
 from rebut.protocols.design.models import Design
 from rebut.text.strings import listed, one_line
+from rebut.text.yaml import without_front_matter
 from rebut.workflows import documents
 from rebut.workflows.consent import can_ask, user_agrees
 from rebut.workflows.definitions import Phase
@@ -53,8 +56,16 @@ async def _debate_design(state: WorkflowState, phase: Phase) -> None:
         inherited=handoff_for(state, phase, notes=[]),
     )
     state.absent += design.absent
-    state.scenarios = [*state.scenarios, *design.scenarios]
-    await _keep_decision(state, state.run, phase, name=DESIGN_DEBATE, text=documents.design_text(design))
+    approved = (await child.documents.read_back("approved", DOCUMENT_NAMES)).values()
+    if design.edited_documents or any(document.was_edited for document in approved):
+        # The design's fields lack what the user changed by hand, so later phases get its documents whole.
+        text = "\n\n".join(without_front_matter(document.text).strip() for document in approved)
+        scenarios = scenarios_in(text)
+    else:
+        text = documents.design_text(design)
+        scenarios = design.scenarios
+    state.scenarios = [*state.scenarios, *scenarios]
+    await _keep_decision(state, state.run, phase, name=DESIGN_DEBATE, text=text)
 
 
 async def _keep_decision(state: WorkflowState, run: Run, phase: Phase, *, name: str, text: str) -> None:

@@ -1,7 +1,7 @@
 """A phase that the planning protocol carries out."""
 
 from rebut.engine.run import Run
-from rebut.protocols.plan.documents import assumptions_section
+from rebut.protocols.plan.documents import assumptions_section, text_in
 from rebut.protocols.plan.models import Plan
 from rebut.workflows import turns
 from rebut.workflows.definitions import Phase
@@ -24,13 +24,14 @@ async def adversarial_plan(state: WorkflowState, run: Run, phase: Phase) -> Atte
     if not plan.reviews:
         return Attempt(text=plan.text, summary=plan._headline(), evidence=plan.evidence, absent=plan.absent)
 
+    text = await _text_as_approved(run, plan)
     shared_prompt = await turns.phase_prompt(state, run, phase, notes=[])
-    turn = turns.trace(state, shared_prompt, plan.text)
+    turn = turns.trace(state, shared_prompt, text)
     batch = await run.ask("trace", [turn], enough=1, impact="The plan is not compared with the requirements.")
     tasks = batch.reply.tasks if batch.reply else {}
     undelivered = [requirement_id for requirement_id, task in tasks.items() if task == turns.NO_TASK]
-    assumptions = assumptions_section(plan)
-    text = f"{plan.text}\n{assumptions}" if assumptions else plan.text
+    if assumptions := assumptions_section(plan):
+        text = f"{text}\n{assumptions}"
     attempt = Attempt(
         text=text + requirements_section(tasks),
         summary=plan._headline(),
@@ -42,3 +43,9 @@ async def adversarial_plan(state: WorkflowState, run: Run, phase: Phase) -> Atte
     )
     await credit_skills(state, run, phase, planner, attempt)
     return attempt
+
+
+async def _text_as_approved(run: Run, plan: Plan) -> str:
+    """The plan's text, with whatever the user changed in its draft by hand."""
+    document = (await run.documents.read_back("approved", ["plan"]))["plan"]
+    return text_in(document, plan) if document.was_edited else plan.text

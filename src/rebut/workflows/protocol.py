@@ -230,7 +230,7 @@ def _calls_for(phase: Phase, *, in_team: bool) -> tuple[int, int]:
 
 WORKFLOW = Protocol(
     kind="run",
-    version=2,
+    version=3,
     added_steps=("prove", "second-look", "impact"),
     recheck=recheck,
     input_type=WorkflowInput,

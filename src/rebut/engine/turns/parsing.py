@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator, ValidationError
 from rebut.core.schema import EXCUSES, LABELLED, asked_name
 from rebut.core.seat import JsonSchema
 from rebut.engine.turns.coercion import coerce
-from rebut.text.strings import one_line
+from rebut.text.strings import counted, one_line
 
 MAX_REPLY_CHARS = 400_000
 MAX_NESTING = 40
@@ -214,4 +214,16 @@ def _describe_fault(error: ValidationError) -> str:
             return f"{place} is empty"
         case "type":
             return f"{place} is {given}, not of type {wanted}"
+        case "minItems":
+            return f"{place} is {given}, but needs at least {counted(wanted, 'item')}"
+        case "maxItems":
+            return f"{place} has {counted(len(value), 'item')}, but may have at most {wanted}"
+        case "maxLength":
+            return f"{place} has {counted(len(value), 'character')}, but may have at most {wanted}"
+        case "minimum":
+            return f"{place} is {given}, but must be at least {wanted}"
+        case "maximum":
+            return f"{place} is {given}, but must be at most {wanted}"
+        case "pattern":
+            return f"{place} is {given}, but must match the regular expression {wanted}"
     return f"{place} is {given}, which breaks {error.validator} {wanted}"

@@ -12,7 +12,8 @@ from rebut.render.templates import render
 from rebut.text.strings import fold_case, one_line
 from rebut.text.yaml import with_front_matter, without_front_matter
 
-_CHANGE_DOCUMENTS = ("proposal", "design", "spec", "tasks")
+# Those of an OpenSpec change. Any other design has only "design".
+DOCUMENT_NAMES = ("proposal", "design", "spec", "tasks")
 _RFC_2119_WORD = re.compile(r"\b(must|shall|should|may)( not)?\b", re.IGNORECASE)
 _FENCE_OR_BLANK_LINES = re.compile(r"^(?P<fence>`{3,})[^`\n]*\n.*?^(?P=fence)$|\n{3,}", re.MULTILINE | re.DOTALL)
 
@@ -65,7 +66,7 @@ def plain_documents(design: Design, run_id: str, capabilities: list[Capability] 
         texts = {"design": _render("solo", design)}
     else:
         requirement = {"name": _requirement_name(design, capabilities), "text": _requirement_text(design)}
-        texts = {name: _render(name, design, requirement=requirement) for name in _CHANGE_DOCUMENTS}
+        texts = {name: _render(name, design, requirement=requirement) for name in DOCUMENT_NAMES}
     fields = front_matter(
         kind="design",
         run_id=run_id,
@@ -89,7 +90,7 @@ def substance_of(document: str, design: Design) -> str:
 
 def change_paths(folder: str, design: Design) -> dict[str, str]:
     """Where each document of the OpenSpec change in `folder` goes, by its name."""
-    paths = {name: f"{folder}/{name}.md" for name in _CHANGE_DOCUMENTS}
+    paths = {name: f"{folder}/{name}.md" for name in DOCUMENT_NAMES}
     paths["spec"] = f"{folder}/specs/{design.capability}/spec.md"
     return paths
 

@@ -97,19 +97,20 @@ def headline_clauses(checks: list[CheckResult], evidence: ChangeEvidence | None,
         return clauses
 
     counts = counts_in_words(checks)
-    unproven = "the fix is unproven" if is_fix else "any fix in it is unproven"
     failed_before = evidence.comparison.failed_before
     if not counts:
-        return [*clauses, f"no test ran that Rebut can count, so {unproven}"]
+        return [*clauses, f"no test ran that Rebut can count, so the {'fix' if is_fix else 'change'} is unproven"]
     clauses.append(counts)
     if len(failed_before) == 1:
         clauses.append(f"the test {one_line(failed_before[0], 120)} failed before and passes now")
     elif failed_before:
         clauses.append(f"{len(failed_before):,} tests failed before and pass now")
     elif evidence.comparison.needed_new_names:
-        clauses.append(f"without the change its tests only fail to load or lack a new name, so {unproven}")
+        meaning = "so the fix is unproven" if is_fix else "which is usual for a feature but would not prove a bug fix"
+        clauses.append(f"without the change its tests only fail to load or lack a new name, {meaning}")
     else:
-        clauses.append(f"no test was seen to fail without the change, so {unproven}")
+        meaning = "so the fix is unproven" if is_fix else "so what it adds or mends is unproven"
+        clauses.append(f"no test was seen to fail without the change, {meaning}")
     if unnoticed := evidence.hunks.unnoticed:
         clauses.append(f"no test notices {len(unnoticed):,} of {counted(evidence.hunks.tried, 'hunk')} tried")
     return clauses
