@@ -62,13 +62,18 @@ async def test_features_and_renames_make_no_case(shop):
     shop.edit("Name it plainly", CHANGE, CHANGE.replace("change", "owed").replace("paid", "pay"))
     # Blame gives the commit that renamed it, and the test cannot run before that. But the bug is older.
     shop.edit("Pay the right way round", "price - pay", "pay - price", test="till.owed(5, 3) == 2")
-    shop.edit("Word the label", "* {name}", "one pack of {name}", test='till.label("tea") == "one pack of tea"')
+    shop.edit("Word the label", "* {name}", "one pack of {name}", test=r'till.label("\n") == "one pack of \n"')
     shop.edit("Halve", new="\n\ndef half(price):\n    return price // 2\n", test="till.half(4) == 2")
     shop.edit("feat: round up", "price // 2", "-(-price // 2)", test="till.half(3) == 2")
+    shop.edit("chore(till): round down", "-(-price // 2)", "price >> 1", test="till.half(5) == 2")
 
     found = await rebut.search_history()
 
-    assert found.dropped == {"adds a feature": 3, "no commit was shown to bring the bug in": 1}
+    assert found.dropped == {
+        "adds a feature": 3,
+        "says that it is a chore, a refactoring or the like": 1,
+        "no commit was shown to bring the bug in": 1,
+    }
     assert (found.cases, found.path) == ([], "")
 
 

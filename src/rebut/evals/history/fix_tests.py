@@ -15,8 +15,9 @@ MAX_FIX_LINES = 200
 _MAX_FILES = 3
 SAYS_FIX = re.compile(r"\b(?:fix\w*|bugs?|regression|crash\w*|revert)\b", re.I)
 _SAYS_FEATURE = re.compile(r"(?:\W*\w+\W*:\s*)?\W*(?:feat|feature|add|adds|added|implement|introduce|support)\b", re.I)
+_SAYS_CHORE = re.compile(r"(?:chore|refactor|perf|style|docs|build|ci)(?:\(.*\))?!?:", re.I)
 _WORD = re.compile(r"\w+")
-_STRING = re.compile(r"""(["'`])((?:(?!\1)[^\\\n])*)\1""")
+_STRING = re.compile(r"""(["'`])((?:\\.|(?!\1)[^\\\n])*)\1""")
 _FLAG_OR_PHRASE = re.compile(r"(?<![\w-])(?=(--\w[\w-]+|\w+ \w+ \w+))")
 
 
@@ -37,6 +38,8 @@ def tests_of_fix(history: GitHistory, fix: LoggedCommit) -> list[FixTests]:
         raise Dropped(Reason.LARGE_FIX)
     if _SAYS_FEATURE.match(fix.subject) and not SAYS_FIX.search(fix.subject):
         raise Dropped(Reason.FEATURE)
+    if _SAYS_CHORE.match(fix.subject) and not SAYS_FIX.search(fix.subject):
+        raise Dropped(Reason.CHORE)
     found = []
     reason = Reason.NO_TEST
     longest_first = sorted(fix.tests, key=lambda file: -file.added)
@@ -99,9 +102,9 @@ def _tests_of_features(history: GitHistory, fix: LoggedCommit, file: SourceFile,
     features = set()
     for test in tests:
         test_code = _code_of(file, test)
-        used = names.intersection(_WORD.findall(_STRING.sub("", test_code))) | wording & _wording(
-            _strings_in(test_code)
-        )
+        expected = "\n".join(_strings_in(test_code))
+        used = names.intersection(_WORD.findall(_STRING.sub("", test_code)))
+        used |= {text for text in wording if text in expected}
         if not all(history.has_text(fix.parent, text) for text in used):
             features.add(test.name)
     return features
@@ -112,5 +115,6 @@ def _strings_in(code: str) -> list[str]:
 
 
 def _wording(texts: list[str]) -> set[str]:
-    """Their flags, and each run of three words."""
-    return {found for text in texts for found in _FLAG_OR_PHRASE.findall(text)}
+    """Their flags and each run of three words, and the whole of each text that has any."""
+    parts = {text.strip(): _FLAG_OR_PHRASE.findall(text) for text in texts}
+    return {part for whole, found in parts.items() if found for part in (whole, *found)}

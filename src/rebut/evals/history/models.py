@@ -12,6 +12,7 @@ class Reason(StrEnum):
 
     LARGE_FIX = "too large to be one fix"
     FEATURE = "adds a feature"
+    CHORE = "says that it is a chore, a refactoring or the like"
     NO_TEST = "changes no test that Rebut can run"
     NO_FAULTY_LINES = "changes no code that was there"
     NO_RUNNER = "its test runner cannot start"
