@@ -88,7 +88,8 @@ class GitHistory:
 
     def newest(self, count: int) -> list[LoggedCommit]:
         """The commits that lead to HEAD, newest first, without merges."""
-        return self._log(f"--max-count={count}", "--no-merges", "--full-history", "--date-order", "HEAD", "--", ".")
+        options = [f"--max-count={count}", "--no-merges", "--full-history", "--date-order"]
+        return self._log(*options, "HEAD", "--", ".")
 
     def _commit(self, name: str) -> LoggedCommit:
         return self._log("--max-count=1", "--first-parent", "-m", name, "--")[0]
@@ -110,11 +111,12 @@ class GitHistory:
 
     def has_text(self, commit: str, text: str) -> bool:
         """Whether any of the commit's files has these whole words."""
-        return self._git.try_line("grep", "-q", "-I", "-w", "-F", "-e", text, commit, "--") is not None
+        return self._git.try_line("grep", "-qIwFe", text, commit, "--") is not None
 
     def patch(self, commit: LoggedCommit, paths: list[str], *options: str) -> bytes:
         """What the commit did to `paths`."""
-        return self._git.output("diff-tree", "-p", "--relative", *options, commit.parent, commit.hash, "--", *paths)
+        arguments = ["-p", "--relative", *options, commit.parent, commit.hash]
+        return self._git.output("diff-tree", *arguments, "--", *paths)
 
     def lines(self, commit: LoggedCommit, paths: list[str], sign: str) -> list[str]:
         """The lines of `paths` that the commit added (`+`) or removed (`-`), without their indents."""

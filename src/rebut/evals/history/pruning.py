@@ -16,7 +16,9 @@ def keep_only(source: str, tests: Collection[str]) -> str:
     except (SyntaxError, ValueError):
         return source
     used_at_first = _names_used([module])
-    for holder in (module, *(node for node in module.body if isinstance(node, ast.ClassDef))):
+    holders: list[ast.Module | ast.ClassDef] = [node for node in module.body if isinstance(node, ast.ClassDef)]
+    holders.append(module)
+    for holder in holders:
         holder.body = [node for node in holder.body if not _is_other_test(node, tests)] or [ast.Pass()]
     # What nothing ever named is there for its effect, as `pytestmark` and an automatic fixture are.
     while _remove(module, used_at_first - _names_used([module]) - set(tests)):
