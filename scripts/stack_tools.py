@@ -18,6 +18,7 @@ TOOLS = {
     "vitest3": ("npm", "vitest@3.2.7 vite@6.4.6"),
     "jest": ("npm", "jest@30.5.2"),
     "mocha": ("npm", "mocha@11.8.0 c8@12.0.0"),
+    "ava": ("npm", "ava@6.4.1"),
     "pnpm": ("npm", "pnpm@10.34.10"),
     "bats": ("npm", "bats@1.13.0"),
     "poetry": ("pypi", "poetry==2.5.3"),

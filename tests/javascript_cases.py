@@ -63,6 +63,25 @@ describe('with a hook', () => {
 });
 """
 FAILS = "it('gives it at 100', () => assert.equal(price.discount(100), 10));\n"
+# AVA has no groups, and counts only its own assertions.
+AVA_OLD_TESTS = """it('discount > is given on a large order', (t) => t.is(price.discount(500), 10));
+it('discount > was already failing', (t) => t.is(price.discount(1), 1));
+it.skip('discount > is skipped', () => {});
+it.todo('discount > is to do');
+"""
+AVA_MANY_TESTS = """it('passed', (t) => t.is(price.discount(500), 10));
+it('failed on an assertion', (t) => t.is(price.discount(100), 10));
+it('failed on a TypeError in the code', () => price.first([]));
+it('failed on a ReferenceError in the code', async () => { await null; price.rounded(1); });
+it('failed though an assertion caught it', (t) => t.notThrows(() => price.rounded(1)));
+it('failed on its own bound', (t) => { t.timeout(50); t.pass(); return price.never(); });
+it('timed_out', () => new Promise(() => {}));
+it.skip('skipped', (t) => t.fail());
+it('broken by a typo', (t) => t.is(discont(100), 10));
+it('broken by asserting nothing', () => assert.equal(price.discount(500), 10));
+it('broken by a typo that an assertion caught', (t) => t.throws(() => price.rebate(1), { instanceOf: RangeError }));
+it.failing('broken by being expected to fail', (t) => t.pass());
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +93,7 @@ class Project:
     config: dict[str, str]
     is_module: bool
     imports: str = ""
+    old_tests: str = OLD_TESTS
     todo: str = "it.todo('is to do')"
     bounded: str = "it('failed on its own bound', () => price.never(), 50)"
 
@@ -101,7 +121,7 @@ class Project:
             "src/unparsed.js": "const total = (;\n",
             "src/lost.js": self.load("gone", "./gone.js"),
             "src/uninstalled.js": self.load("gone", "not-installed"),
-            "test/price.test.js": self.head + OLD_TESTS.replace("TODO", self.todo),
+            "test/price.test.js": self.head + self.old_tests.replace("TODO", self.todo),
             **self.config,
         }
 
@@ -131,6 +151,14 @@ RECORDED_PROJECTS = [
         todo="it('is to do')",
         bounded="it('failed on its own bound', () => price.never()).timeout(50)",
     ),
+    Project(
+        runner="ava",
+        script="ava --timeout 60s 'test/*.test.js'",
+        config={},
+        is_module=True,
+        imports="import it from 'ava';\n",
+        old_tests=AVA_OLD_TESTS,
+    ),
 ]
 NODE_PROJECT = Project(
     runner="node",
@@ -153,6 +181,18 @@ def proofs(project):
 
     def loading(path):
         return new(project.load("other", path) + "it('loads', () => assert.ok(other));\n")
+
+    if project.runner == "ava":
+        fails = "it('gives it at 100', (t) => t.is(price.discount(100), 10));\n"
+        return {
+            "many": (new(AVA_MANY_TESTS), "broken", ""),
+            "syntax error in the test": (new(fails + "const total = (;\n"), "broken", "SyntaxError"),
+            "module that the code lacks": (loading("../src/lost.js"), "failed", "src/lost.js"),
+            "hook that fails": (new("it.beforeEach(() => price.first([]));\n" + fails), "broken", "a hook failed"),
+            "not collected": (new(fails, "test/_edge.js"), "broken", "does not take this file"),
+            "added and failing": (added(fails), "failed", "- 0 + 10"),
+            "added and passing": (added(fails.replace("(100)", "(101)")), "passed", ""),
+        }
 
     many = MANY_TESTS.replace("BOUNDED", project.bounded)
     if project.runner == "node":

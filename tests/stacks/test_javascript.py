@@ -1,4 +1,4 @@
-"""Vitest, Jest, Mocha and node:test, and npm and pnpm workspaces, run by the real tools.
+"""Vitest, Jest, Mocha, AVA and node:test, and npm and pnpm workspaces, run by the real tools.
 
 With RECORD=1, what the runners write for javascript_cases.py is stored for the ordinary suite.
 """
@@ -30,6 +30,11 @@ test('gives it at %d', () => expect(discount(%d)).toBe(10));
 """
 GLOBALS = "import { discount } from '../src/price.js';\n\nit('gives it at %d', () => expect(discount(%d)).toBe(10));\n"
 MOCHA = "const { discount } = require('..');\n\nit('gives it at %d', () => same(discount(%d), 10));\n"
+AVA = """import test from 'ava';
+import { discount } from './index.js';
+
+test('gives it at %d', (t) => t.is(discount(%d), 10));
+"""
 NODE = """import assert from 'node:assert';
 import test from 'node:test';
 import { discount } from '%s';
@@ -117,6 +122,18 @@ STACKS = [
         version="echo mocha $(node_modules/.bin/mocha --version)",
         programs=["node"],
         prepare=lambda root: install("mocha", root),
+    ),
+    Stack(
+        name="AVA",
+        runner="ava",
+        files={**IGNORED, "package.json": manifest("ava"), "index.js": MODULE, "test.js": AVA % (500, 500)},
+        path="index.js",
+        **BUG,
+        test_path="edge.test.js",
+        test=AVA % (100, 100),
+        version="echo ava $(node_modules/.bin/ava --version)",
+        programs=["node"],
+        prepare=lambda root: install("ava", root),
     ),
     Stack(
         name="node:test",

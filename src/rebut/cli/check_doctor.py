@@ -8,6 +8,7 @@ from rebut.cli.command import print_json
 if TYPE_CHECKING:
     from rebut.api.check_doctor import CheckDiagnosis
 
+_NO_RESULTS = "it exits with status 0; Rebut can read no test results from it"
 _LAST_LINES = 12
 _NO_CHECKS = 'No check is set, and none was detected. Name one in rebut.toml:\n\n[checks]\ntests = "YOUR COMMAND"'
 
@@ -40,7 +41,7 @@ def _print_check(check: "CheckDiagnosis") -> None:
     from rebut.cli.output import print_line
 
     if check.status == "passed":
-        print_line(f"ok    {check.name}: {check.counts or 'it exits with status 0, and reports no tests'}")
+        print_line(f"ok    {check.name}: {check.counts or _NO_RESULTS}")
         return
     print_line(f"FAIL  {check.name}: {'; '.join(filter(None, [check.counts, check.reason]))}", "red")
     if not any(obstacle.is_confirmed for obstacle in check.obstacles):

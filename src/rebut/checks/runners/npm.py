@@ -14,7 +14,7 @@ from rebut.sandbox.job import Needs
 
 # What the script that `npm init` writes prints.
 _PLACEHOLDER = "no test specified"
-_WITHOUT_A_SCRIPT = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha"}
+_WITHOUT_A_SCRIPT = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha", "ava": "ava"}
 
 
 class Npm(Runner):

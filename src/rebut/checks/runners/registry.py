@@ -19,6 +19,7 @@ RUNNERS = [
     "rebut.checks.runners.jest:Jest",
     "rebut.checks.runners.vitest:Vitest",
     "rebut.checks.runners.mocha:Mocha",
+    "rebut.checks.runners.ava:Ava",
     "rebut.checks.runners.node:Node",
     "rebut.checks.runners.make:Make",
 ]

@@ -17,6 +17,11 @@ _ERROR_LINE = re.compile(r"^(?P<type>\w*Error)\b.*", re.MULTILINE)
 _TIMEOUT = re.compile(
     r"(?:Error: )?(?:[Tt]est timed out (?:in|after) |Timeout of |thrown: \"Exceeded timeout of )(?P<limit>\d+)"
     r"|(?:Error: )?(?:Promise resolution is still pending|test did not finish before its parent)"
+    r"|Error: Promise returned by test never resolved"
+)
+# AVA fails a test for these, whatever the code does.
+_MISUSED_RUNNER = re.compile(
+    r"\w*Error: (?:Test finished without running any assertions|Test was expected to fail|Improper usage of)"
 )
 _MISSING_MODULE = re.compile(
     r"(?:Cannot find (?:module|package)|Failed to load url|Failed to resolve (?:import|entry for package))"
@@ -73,7 +78,7 @@ def judge_error(test: PlacedTest, entry: Entry, error: str, *, is_script: bool) 
         if timeout["limit"] and _states_bound(test.code, timeout["limit"]):
             return "failed", said
         return "timed_out", said
-    if _WRONG_MODULE_KIND.search(error):
+    if _WRONG_MODULE_KIND.search(error) or _MISUSED_RUNNER.match(error):
         return "broken", said
     missing = _MISSING_MODULE.search(said)
     if missing and not missing["module"].startswith(".") and "<root>/" + missing["module"] not in error:

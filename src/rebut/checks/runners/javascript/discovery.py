@@ -11,8 +11,8 @@ _PROGRAMS = {
     "vitest": r"vitest(?:\.mjs)?",
     "jest": r"jest(?:\.js)?",
     "mocha": r"(?:_|ts-)?mocha(?:\.js)?",
-    # Rebut has no reader for these. Their projects' proofs go to node:test.
     "ava": r"ava",
+    # Rebut has no reader for these. Their projects' proofs go to node:test.
     "tap": r"tap",
     "tape": r"tape",
     "uvu": r"uvu",
@@ -23,8 +23,9 @@ _CONFIG_FILES = {
     "vitest": [f"vitest.{kind}.{ending}" for kind in ("config", "workspace") for ending in _SCRIPT_ENDINGS],
     "jest": [f"jest.config.{ending}" for ending in _SCRIPT_ENDINGS],
     "mocha": [f".mocharc.{ending}" for ending in ("js", "cjs", "mjs", "json", "jsonc", "yaml", "yml")],
+    "ava": [f"ava.config.{ending}" for ending in ("js", "cjs", "mjs")],
 }
-_TEST_SCRIPT = re.compile(r"tests?[:_-].*|unit|spec|vitest|jest|mocha")
+_TEST_SCRIPT = re.compile(r"tests?[:_-].*|unit|spec|vitest|jest|mocha|ava")
 # What may stand before a runner's name. After any other program, as in `eslint --env mocha`, it is only an argument.
 _STARTERS = re.compile(r"\w+=.*|cross-env|env|dotenv|dotenvx|npx|pnpm|yarn|npm|node|tsx|c8|nyc|istanbul")
 _COVERAGE_TOOLS = ("c8", "nyc", "istanbul")

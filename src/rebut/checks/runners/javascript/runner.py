@@ -1,4 +1,4 @@
-"""What Vitest, Jest, Mocha and node:test have in common."""
+"""What Vitest, Jest, Mocha, AVA and node:test have in common."""
 
 import posixpath
 import re

@@ -56,6 +56,8 @@ function start() {
     addReporter('jest', '--reporters', 'jest_reporter.cjs');
   } else if (/\/vitest\/vitest\.mjs$/.test(program)) {
     if (!['bench', 'list', 'init'].includes(words[0])) addReporter('vitest', '--reporter', 'vitest_reporter.mjs');
+  } else if (/\/ava\/entrypoints\/cli\.m?js$/.test(program)) {
+    if (words[0] !== 'reset-cache') require('./ava_listener.cjs').listen(path.join(script, '../..'));
   } else if (process.env.NODE_TEST_CONTEXT) {
     const listen = require('./node_listener.cjs').watchFile(process.argv[1]);
     onNewEmitter((emitter, name) => name === 'TestsStream' && listen(emitter));
