@@ -126,7 +126,24 @@ async def test_the_executor_cannot_get_round_a_findings_test():
         result = await rebut.team(from_=review, models=seat, checks=["true"])
 
         assert result.outcome.stamp is None and fault in prompt_of(seat, "execute/1/mend-1")
-        assert fixes(result) == {"F1": ("not_fixed", [])} and fault in result.outcome.fixes[0].reason
+        is_mended = FIX_SUM in edits
+        assert fixes(result) == {"F1": ("unproven" if is_mended else "not_fixed", [])}
+        assert fault in result.outcome.fixes[0].reason and result.outcome.rounds == (1 if is_mended else 3)
+
+
+async def test_a_revision_says_first_that_a_findings_test_stays_and_stops_if_it_does_not():
+    seat = seat_for(proving(SUMS, line=2), script={"execute/1": submitting(FIX_SUM)})
+    await rebut.review(models=seat, fix=True, checks=["true"])
+    seat = seat_for(script={"execute/1": submitting(create("test_proof.py", ""))})
+    shown = []
+
+    result = await rebut.revise("last", "Drop the test", models=seat, on_progress=shown.append)
+
+    first = next(progress for progress in shown if progress.what in ("noting", "speaking"))
+    assert "cannot edit, move or delete a finding's test" in first.text
+    assert (result.outcome.stamp, result.outcome.rounds, result.usage.calls) == (None, 1, 3)
+    assert fixes(result) == {"F1": ("unproven", [])}
+    assert any("would not put back the test of F1" in warning for warning in result.warnings)
 
 
 async def test_findings_without_proof_are_proved_left_unproven_or_disputed_on_the_reviewed_code(project):

@@ -59,6 +59,10 @@ class Deliverable(ABC):
     async def context_for(self, name: str, work: Work, part: SubmissionPart, request: str) -> RetrievedContext:
         """The project's code that bears on one of those parts."""
 
+    def impasse(self, work: Work) -> str:
+        """Why no further round could earn this work a stamp, if that is so."""
+        return ""
+
     @property
     def turns(self) -> Turns:
         return self.turns_with(self.shared_prompt)

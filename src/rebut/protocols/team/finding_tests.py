@@ -61,6 +61,10 @@ class TestVerdict(Record):
 
     fault: str = ""
     output: str = ""
+    is_tampered: bool = False
+    """The test itself was edited, removed or disabled."""
+    original_passes: bool = False
+    """Whatever the fault, the test as it was committed passes on the new code."""
 
 
 @dataclass
@@ -156,13 +160,14 @@ class FindingTests:
     async def _judge(self, test: KeptTest, tree: str, commands: CommandRunner) -> TestVerdict:
         workspace = commands.workspace
         name = f"The test of {test.finding_id}, in {test.path},"
-        if not await asyncio.to_thread(self._is_intact, workspace, test, tree):
-            return TestVerdict(fault=f"{name} was edited or removed. Put it back as it was.")
-
         mix = partial(with_tests_from, workspace.repository, takes=self._decides_the_tests)
         only_code = await asyncio.to_thread(mix, tree, self.tree_with_tests)
         test_run = await self._run(commands, test, only_code)
-        if not test.ended(test_run, "passed"):
+        passes = test.ended(test_run, "passed")
+        tampered = partial(TestVerdict, is_tampered=True, original_passes=passes)
+        if not await asyncio.to_thread(self._is_intact, workspace, test, tree):
+            return tampered(fault=f"{name} was edited or removed. Put it back as it was.")
+        if not passes:
             aside = "" if only_code == tree else " on the new code, with the tests and their settings as they were"
             return TestVerdict(fault=f"{name} does not pass{aside}. {_reason(test_run)}", output=test_run.output)
         if only_code == tree:
@@ -171,11 +176,11 @@ class FindingTests:
         test_run = await self._run(commands, test, tree)
         if not test.ended(test_run, "passed"):
             fault = f"{name} is kept from passing by a change to the tests or their settings. {_reason(test_run)}"
-            return TestVerdict(fault=fault, output=test_run.output)
+            return tampered(fault=fault, output=test_run.output)
         # It need not fail there: its file may now import a name that the old code lacks.
         only_tests = await asyncio.to_thread(mix, self.tree_with_tests, tree)
         if test.ended(await self._run(commands, test, only_tests), "passed", "skipped"):
-            return TestVerdict(fault=f"{name} no longer fails on the unfixed code. Undo what has disabled it.")
+            return tampered(fault=f"{name} no longer fails on the unfixed code. Undo what has disabled it.")
         return TestVerdict()
 
     def _is_intact(self, workspace: Workspace, test: KeptTest, tree: str) -> bool:

@@ -91,12 +91,20 @@ def named_only_for(finding_id: str, names: dict[str, list[str]], tests: list[str
     return [test for test in mine if not any(test in theirs for theirs in claimed.values())]
 
 
-def fix_for(finding: Finding, in_team: TeamFinding, *, fault: str, tests: list[str], doubt: str) -> FindingFix:
+def fix_for(
+    finding: Finding, in_team: TeamFinding, *, fault: str, original_passes: bool, tests: list[str], doubt: str
+) -> FindingFix:
     """What became of a review's finding, given the team's rulings on it, and its tests' fault if they have one.
 
-    `doubt` is why the test that the executor named for it is no proof.
+    `original_passes`: its test, as it was committed, passes on the new code. `doubt` is why the test that the executor
+    named for it is no proof.
     """
-    status, reason = _status_of(in_team, fault=fault, is_tested=bool(tests), doubt=doubt)
+    status, reason = _status_of(in_team, is_tested=bool(tests), doubt=doubt)
+    if fault and original_passes and status == "proved":
+        # The code is mended, but the work does not hold the test that shows it.
+        status, reason = "unproven", f"Its original test passes on the new code. {fault}"
+    elif fault:
+        status, reason = "not_fixed", f"{reason} {fault}" if original_passes else fault
     return FindingFix(
         id=finding.id,
         fingerprint=finding.fingerprint,
@@ -109,9 +117,7 @@ def fix_for(finding: Finding, in_team: TeamFinding, *, fault: str, tests: list[s
     )
 
 
-def _status_of(finding: TeamFinding, *, fault: str, is_tested: bool, doubt: str) -> tuple[FixStatus, str]:
-    if fault:
-        return "not_fixed", fault
+def _status_of(finding: TeamFinding, *, is_tested: bool, doubt: str) -> tuple[FixStatus, str]:
     if finding.answer is None:
         return "not_fixed", "The executor did not get to it."
     if finding.blocks:

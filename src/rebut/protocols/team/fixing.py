@@ -22,6 +22,11 @@ from rebut.protocols.team.replies import FixSubmission, Response, Submission
 from rebut.protocols.team.turns import Turns
 from rebut.text.strings import distinct, listed, printable
 
+TESTS_STAY = (
+    "A team cannot edit, move or delete a finding's test, even if you ask it to. To change one, `rebut apply` a "
+    "stamped run and then edit the test yourself."
+)
+
 
 @dataclass(kw_only=True)
 class FixDeliverable(CodeDeliverable):
@@ -124,6 +129,14 @@ class FixDeliverable(CodeDeliverable):
         outputs = {f"the test of {name}": verdict.output for name, verdict in verdicts.items() if verdict.output}
         return outputs | super().failing_output(work)
 
+    def impasse(self, work: Work) -> str:
+        """The executor has been told to put the test back, and has not. No ruling can lift that fault."""
+        verdicts = self.finding_tests.verdicts.get(work.version, {})
+        tampered = [finding_id for finding_id, verdict in verdicts.items() if verdict.is_tampered]
+        if not tampered:
+            return ""
+        return f"The team stopped, as its executor would not put back the test of {listed(tampered)}. {TESTS_STAY}"
+
     def missing_proof(self, work: Work) -> str:
         """It is asked for once, and only where the project's checks could run a new test."""
         if self._has_asked_for_proof or not any(check.is_test_run for check in work.checks):
@@ -173,6 +186,7 @@ class FixDeliverable(CodeDeliverable):
                 finding,
                 in_team[finding.id],
                 fault=verdicts[finding.id].fault if finding.id in verdicts else "",
+                original_passes=finding.id in verdicts and verdicts[finding.id].original_passes,
                 tests=self._tests_proving(finding.id, work),
                 doubt=self._doubt_about(finding.id, work),
             )

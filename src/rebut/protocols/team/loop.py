@@ -69,6 +69,9 @@ class TeamLoop:
                 return None
             if self._is_acceptable():
                 return rules.stamp_after_review(number, self.findings.values())
+            if reason := self.deliverable.impasse(self.work):
+                await self.deliverable.run.warn(reason)
+                return None
 
         if not await self._arbitrate():
             return None

@@ -19,7 +19,7 @@ from rebut.protocols.team.document_deliverable import DocumentDeliverable
 from rebut.protocols.team.documents import write_report
 from rebut.protocols.team.finding_tests import FindingTests
 from rebut.protocols.team.fix_models import HandedReview
-from rebut.protocols.team.fixing import FixDeliverable, FixLoop
+from rebut.protocols.team.fixing import TESTS_STAY, FixDeliverable, FixLoop
 from rebut.protocols.team.loop import TeamLoop
 from rebut.protocols.team.mailbox import Mailbox, reports_folder
 from rebut.protocols.team.models import MAX_REVIEWS, Team, TeamInput
@@ -96,6 +96,8 @@ async def _begin_code(run: Run, run_input: TeamInput, earlier: Team | None) -> D
 async def _begin_fixes(run: Run, run_input: TeamInput, review: HandedReview, earlier: Team | None) -> Deliverable:
     """Opens the branch at the code that was reviewed, and commits the findings' tests to it."""
     has_proofs = any(finding.status == "reproduced" for finding in review.findings)
+    if earlier and has_proofs:
+        run.recorder.report("noting", TESTS_STAY)
     work_branch = await open_work_branch(run, run_input, has_own_tests=has_proofs)
     run = work_branch.reading(run, work_branch.tree, base=work_branch.tree)
     finding_tests = FindingTests(run=run, work_branch=work_branch, findings=review.findings)
