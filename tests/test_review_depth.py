@@ -334,3 +334,37 @@ async def test_a_lock_file_is_named_as_summarised_and_a_dry_run_lists_what_is_se
     assert (result.outcome.summarised, steps(seat)) == (["Cargo.lock (a lock file)"], ["inspect/general"])
     assert (sorted(dry.preview.files), dry.preview.calls[0]) == (["Cargo.lock", "basket.py", "till.py"], 1)
     assert "return total(prices)" in seat.requests[0].prompt
+
+
+def many_functions(name, count):
+    return "".join(f"def {name}_{number}():\n    return {number}\n" for number in range(count))
+
+
+async def test_a_large_change_is_read_again_whole_by_a_reviewer_that_is_told_what_was_found(broken):
+    write(broken, {"rates.py": many_functions("rate", 160), "test_rates.py": "ONLY_IN_A_TEST = 1\n"})
+    other = suspicion(path="rates.py", line=2, quote="return 0", problem="A rate of nothing.")
+    first = general(suspicion(), script={"merge": {"causes": []}})
+    second = ScriptedSeat({"inspect/integration": finding(other)}, name="second", traits=WITH_TOOLS)
+
+    result = await rebut.review(models=[first, second])
+
+    prompt = asked(second, "inspect/integration")[0].prompt
+    assert suspicion()["problem"] in prompt.partition("# Found already")[2]
+    assert "rate_159" in prompt and "test_rates.py (added)" in prompt and "+1|ONLY_IN_A_TEST" not in prompt
+    assert sorted(one.raised_by for one in result.outcome.findings) == [["general"], ["integration"]]
+    assert who_looked(result)["integration"] == "it changes 322 lines of source"
+
+
+@pytest.mark.parametrize(
+    ("path", "script"),
+    [
+        ("test_rates.py", {"inspect/integration*": never}),
+        ("rates.lock", {"inspect/integration*": never}),
+        ("rates.py", {}),
+    ],
+    ids=["tests", "data", "a script from before that reviewer"],
+)
+async def test_what_calls_no_integration_reviewer(broken, path, script):
+    write(broken, {path: many_functions("rate", 160)})
+
+    assert list(who_looked(await rebut.review(models=general(script=script)))) == ["general"]

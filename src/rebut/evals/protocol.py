@@ -227,7 +227,7 @@ def _forecast_of_protocol(settings: Settings, case: Case) -> Forecast:
 
 EVAL = Protocol(
     kind="eval",
-    version=2,
+    version=3,
     added_steps=(lone_agent.SCOPE,),
     recheck=recheck,
     input_type=EvalInput,

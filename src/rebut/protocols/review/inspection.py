@@ -12,7 +12,15 @@ from rebut.protocols.review.locating import locate_findings
 from rebut.protocols.review.mending import test_and_mend
 from rebut.protocols.review.messages import show_messages
 from rebut.protocols.review.models import Depth, ReviewInput
-from rebut.protocols.review.panel import GENERAL, Reviewer, choose_depth, first_reviewers, referred_reviewers
+from rebut.protocols.review.panel import (
+    GENERAL,
+    INTEGRATION,
+    Reviewer,
+    choose_depth,
+    first_reviewers,
+    integration_reviewer,
+    referred_reviewers,
+)
 from rebut.protocols.review.parts import ChangeParts
 from rebut.protocols.review.replies import Inspection
 
@@ -20,7 +28,10 @@ from rebut.protocols.review.replies import Inspection
 async def inspect_change(
     run: Run, run_input: ReviewInput, policy: ExecutionPolicy | None, parts: ChangeParts, so_far: ReviewSoFar
 ) -> None:
-    """Adds each reviewer's readings to `so_far`. They work in parallel, and none sees another's findings."""
+    """Adds each reviewer's readings to `so_far`.
+
+    They work in parallel. Only the integration reviewer sees others' findings, so that it looks elsewhere.
+    """
     if all(file.unread for file in run_input.change.files):
         return
     is_auto = await run.step("depth", None, bool, lambda: _depth_of(run) == "auto")
@@ -35,7 +46,23 @@ async def inspect_change(
 
     await read_as(first_reviewers(run_input, run.settings, "auto" if is_auto else "full"))
     referrals = [(referral, reading.paths) for reading in so_far.readings for referral in reading.referrals]
-    await read_as(referred_reviewers(run.settings, referrals))
+    later = referred_reviewers(run.settings, referrals)
+    if is_auto and (integration := await _integration_reviewer(run, run_input)):
+        later.append(integration)
+    await read_as(later)
+
+
+async def _integration_reviewer(run: Run, run_input: ReviewInput) -> Reviewer | None:
+    reviewer = integration_reviewer(run_input, run.settings)
+    if reviewer is None:
+        return None
+
+    def is_able() -> bool:
+        # Its work is to use the change, which takes tools.
+        seat = run.seat(reviewer.role, reviewer.place)
+        return seat.traits.tools and not seat.traits.small and seat._expects(f"inspect/{INTEGRATION}")
+
+    return reviewer if await run.step(f"inspect/{INTEGRATION}/able", None, bool, is_able) else None
 
 
 def _depth_of(run: Run) -> Depth:
@@ -50,7 +77,12 @@ async def _assign_parts(
 ) -> list[tuple[Reading, Turn[Inspection]]]:
     """A reading and its turn for each part that the reviewer is to read, and has not been given already."""
     name = f"inspect/{reviewer.lens}"
-    all_parts = await parts.for_seat(name, reviewer.role, reviewer.place)
+    if reviewer.lens == INTEGRATION:
+        all_parts = await parts.whole_for_seat(name, reviewer.role, reviewer.place)
+        found = [raised for reading in so_far.readings for raised in reading.raised if not raised.withdrawal]
+    else:
+        all_parts = await parts.for_seat(name, reviewer.role, reviewer.place)
+        found = []
     may_refer = reviewer.lens == GENERAL and not run_input.one_reviewer
     assigned = []
     for number, part in enumerate(all_parts, 1):
@@ -71,6 +103,7 @@ async def _assign_parts(
             reviewer,
             persona=run.settings.personas.get("reviewer", ""),
             scenarios=run_input.scenarios,
+            found=found,
             guides=guidance.guides,
             test_command=test_command,
             may_refer=may_refer,

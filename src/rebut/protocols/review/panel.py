@@ -1,4 +1,4 @@
-"""Who reviews a change: one reviewer and the specialists that are called for, or the full panel."""
+"""Who reviews a change: one reviewer and those that the change calls for, or the full panel."""
 
 import re
 from dataclasses import dataclass
@@ -10,11 +10,16 @@ from rebut.core.settings import Settings
 from rebut.protocols.review.models import Depth, ReviewInput
 from rebut.protocols.review.replies import Referral
 from rebut.repo.diffs import FileChange
+from rebut.repo.symbols.languages import family_of
 from rebut.text.strings import one_line
 
 GENERAL = "general"
+INTEGRATION = "integration"
 Specialty = Literal["security", "performance"]
 SPECIALTIES: tuple[Specialty, ...] = ("security", "performance")
+
+# Up to this many changed lines of source, one reviewer can keep all of a change in mind.
+_MOST_LINES_FOR_ONE = 300
 
 _PROSE = re.compile(r"\.(?:md|rst|txt|adoc)$", re.IGNORECASE)
 # The general reviewer looks for these faults too, so only what plainly is a specialist's work calls for one.
@@ -41,7 +46,7 @@ class Reviewer:
     """One of the agents that inspect a change."""
 
     lens: str
-    """What it looks for: correctness, security, performance, scenarios, or general for everything."""
+    """What it looks for: correctness, security, performance, scenarios, integration, or general for everything."""
     role: str
     place: int
     """With `role`, this chooses its seat."""
@@ -79,6 +84,16 @@ def first_reviewers(run_input: ReviewInput, settings: Settings, depth: Depth) ->
     return reviewers
 
 
+def integration_reviewer(run_input: ReviewInput, settings: Settings) -> Reviewer | None:
+    """The one who takes a large change whole, after the others have read it in parts. A small change has none."""
+    # Lock files and other data can run to thousands of lines in a small change.
+    source = [file for file in run_input.change.files if _is_source(file) and family_of(file.path)]
+    changed_lines = sum(len(file.marked("+")) + len(file.marked("-")) for file in source)
+    if run_input.one_reviewer or changed_lines <= _MOST_LINES_FOR_ONE:
+        return None
+    return _reviewer(settings, INTEGRATION, reason=f"it changes {changed_lines:,} lines of source")
+
+
 def specialists(settings: Settings) -> list[Reviewer]:
     """Those who could be called in."""
     return [_reviewer(settings, lens) for lens in SPECIALTIES]
@@ -97,7 +112,7 @@ def referred_reviewers(settings: Settings, referrals: list[tuple[Referral, list[
 
 
 def _reviewer(settings: Settings, lens: str, *, reason: str = "", paths: frozenset[str] | None = None) -> Reviewer:
-    places = {"security": 1, "performance": 2, "scenarios": 3}
+    places = {INTEGRATION: 1, "security": 1, "performance": 2, "scenarios": 3}
     role = lens if lens in SPECIALTIES and lens in settings.roles else "reviewer"
     return Reviewer(lens=lens, role=role, place=places.get(lens, 0), reason=reason, paths=paths)
 
@@ -107,11 +122,15 @@ def has_security_sign(path: str, code: str) -> bool:
     return bool(_PATH_SIGNS["security"].search(path) or _LINE_SIGNS["security"].search(code))
 
 
+def _is_source(file: FileChange) -> bool:
+    return not (file.unread or is_about_tests(file.path) or _PROSE.search(file.path))
+
+
 def _signs_in(files: list[FileChange], lens: Specialty) -> dict[str, str]:
     """The source files whose change calls for this specialist, each with the reason."""
     signs = {}
     for file in files:
-        if file.unread or is_about_tests(file.path) or _PROSE.search(file.path):
+        if not _is_source(file):
             continue
         changed_lines = "\n".join(file.marked(" " if file.status == "whole" else "+") + file.marked("-"))
         if sign := _LINE_SIGNS[lens].search(changed_lines):

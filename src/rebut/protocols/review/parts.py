@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import partial
 
+from rebut.checks.weakening import is_about_tests
 from rebut.context.around import around
 from rebut.context.named import passages_named_in
 from rebut.context.retrieval import RetrievedContext
@@ -15,6 +16,7 @@ from rebut.repo.diffs import FileChange, room_for_change
 from rebut.repo.snapshots.snapshot import Passage
 from rebut.text.strings import listed
 
+_MOST_TOKENS_AT_ONCE = 60_000
 _TOKENS_AROUND_A_FINDING = 1200
 _TOKENS_NAMED_BY_A_FINDING = 700
 _NO_TESTS = "reviewers were not asked for tests. Set test_command under [review]."
@@ -42,6 +44,16 @@ class ChangeParts:
             files = self.run_input.change.files
             self._parts_by_room[room] = await self.run.project.divide_change(f"parts/{room}", files, room)
         return self._parts_by_room[room]
+
+    async def whole_for_seat(self, name: str, role: str, place: int) -> list[Part]:
+        """The change less its tests, in one part if this role's seat has room for it."""
+
+        def find_room() -> int:
+            return min(self.run.traits(role, place).window // 3, _MOST_TOKENS_AT_ONCE)
+
+        room = await self.run.step(f"{name}/room", None, int, find_room)
+        files = [file for file in self.run_input.change.files if not is_about_tests(file.path)]
+        return await self.run.project.divide_change(f"{name}/parts", files, room)
 
     async def prompt_for(self, part: Part) -> SharedPrompt:
         """A part, with the code that bears on it and the results of the project's checks."""

@@ -16,7 +16,7 @@ from rebut.protocols.review.inspection import inspect_change
 from rebut.protocols.review.judging import judge_all
 from rebut.protocols.review.merging import merge_by_cause, unmerged
 from rebut.protocols.review.models import Change, Review, ReviewInput, StoppedBy
-from rebut.protocols.review.panel import first_reviewers, specialists
+from rebut.protocols.review.panel import first_reviewers, integration_reviewer, specialists
 from rebut.protocols.review.parts import ChangeParts
 from rebut.protocols.review.previous import carry_over
 from rebut.protocols.review.project_checks import run_project_checks
@@ -105,6 +105,8 @@ def forecast(settings: Settings, run_input: ReviewInput) -> Forecast:
     for specialist in specialists(settings):
         if specialist.lens not in seats and not run_input.one_reviewer:
             seats[f"{specialist.lens}, if called"] = settings.seat_for(specialist.role, specialist.place)
+    if settings.review.depth == "auto" and (integration := integration_reviewer(run_input, settings)):
+        seats[integration.lens] = settings.seat_for(integration.role, integration.place)
     most_calls = 5 * len(seats)
     seats["refuter"] = settings.seat_for("refuter")
     return Forecast(seats, fewest_calls=len(reviewers), most_calls=most_calls)
@@ -112,8 +114,8 @@ def forecast(settings: Settings, run_input: ReviewInput) -> Forecast:
 
 REVIEW = Protocol(
     kind="review",
-    version=2,
-    added_steps=("mend", "merge"),
+    version=3,
+    added_steps=("mend", "merge", "integration"),
     recheck=recheck,
     input_type=ReviewInput,
     outcome=Review,

@@ -17,6 +17,7 @@ from rebut.protocols.review.panel import GENERAL, Reviewer
 from rebut.protocols.review.replies import CommonCauses, Inspection, Mending, Refutation, Relocation, ReportedFinding
 from rebut.protocols.shared.messages import with_notices
 from rebut.repo.diffs import FileChange
+from rebut.text.strings import one_line
 from rebut.tools.base import CommandRun
 
 _PROMPTS = "protocols/review/prompts"
@@ -68,18 +69,25 @@ def inspect(
     *,
     persona: str,
     scenarios: list[Scenario],
+    found: list[RaisedFinding],
     guides: list[TestGuide],
     test_command: str,
     may_refer: bool,
     wants_fixes: bool,
 ) -> Turn[Inspection]:
-    """A reviewer looks for defects in one part of the change. It is asked for tests if there is a way to run them."""
+    """A reviewer looks for defects in one part of the change. It is asked for tests if there is a way to run them.
+
+    `found` has the findings that it is told not to repeat.
+    """
     with_tests = bool(guides or test_command)
+    # Each keyword is part of the step's fingerprint, so an empty one would make recorded turns look new.
+    already = {"found": [_in_a_line(raised) for raised in found]} if found else {}
     task = Prompt(
         f"{_PROMPTS}/inspect.md",
         lens=reviewer.lens,
         scenarios=scenarios if reviewer.lens in ("scenarios", GENERAL) else [],
         tests=with_tests,
+        **already,
     )
     schema = _with_findings(with_notices(ReplySchema.of(Inspection)), _paths_in(shared_prompt))
     if reviewer.lens == "security":
@@ -97,6 +105,10 @@ def inspect(
         schema=schema,
         explores=True,
     )
+
+
+def _in_a_line(raised: RaisedFinding) -> str:
+    return f"{raised.location.path}:{raised.location.line}: {one_line(raised.reported.problem, 300)}"
 
 
 def mend(step: str, inspection: Turn[Inspection], tested: list[RaisedFinding], ran: list[CommandRun]) -> Turn[Mending]:
