@@ -5,6 +5,7 @@ import json
 
 import pytest
 from projects import write
+from servers import by_schema
 
 import rebut
 from rebut import Reply, SeatError, Traits
@@ -200,6 +201,17 @@ async def test_resuming_with_another_seat_replaces_a_dead_one():
     assert "dead: The key was refused. Check KEY." in waiting.headline
     assert len(set(steps(dead))) == len(steps(dead))
     assert (result.status, result.outcome.absent) == ("completed", [])
+
+
+@pytest.mark.parametrize(("also", "limit"), [("", 1234), ('api_key_env = "MY_KEY"', 4000)], ids=["plain", "untrusted"])
+async def test_a_seat_that_is_named_on_resume_has_the_settings_written_for_it_since(folder, server, also, limit):
+    await debate(ScriptedSeat({"*": lambda _: DEAD}, name="dead"))
+    write(folder, {"rebut.toml": f'[seats."{server.seat}"]\nmax_output = 1234\n{also}'})
+    server.answer = by_schema
+
+    await rebut.resume("last", models=server.seat)
+
+    assert {call.body.get("max_tokens") or call.body["max_completion_tokens"] for call in server.calls} == {limit}
 
 
 class Priced(rebut.Seat):

@@ -1,5 +1,6 @@
 """Moving a run on: resuming it, answering it, accepting its draft, or cancelling it."""
 
+from pathlib import Path
 from typing import Any, Unpack
 
 from rebut.api.fixes import fix_if_asked
@@ -8,7 +9,7 @@ from rebut.api.options import ResumeOptions, Root, check_keywords, settings_laye
 from rebut.api.project import find_run, open_driver
 from rebut.api.questions import deliver_answer
 from rebut.api.reading import current_result
-from rebut.config import checked_layer
+from rebut.config import Layer, checked_layer, is_trusted, load_personal, load_stored
 from rebut.core.errors import InputError
 from rebut.core.results import FINISHED, Pending, Result
 from rebut.core.settings import merge_layers
@@ -27,7 +28,7 @@ async def resume(run: str, **options: Unpack[ResumeOptions]) -> Result[Any]:
         found = await find_run(driver.journal, run)
         if found.status == "cancelled":
             raise InputError(f"Run {found.run_id} was cancelled for good.", "Start a new run.")
-        new_settings = checked_layer(settings_layer(options), "the options given")
+        new_settings = _new_settings(driver.journal.root, options)
         try:
             result = await driver.resume(found.run_id, new_settings, yes=options.get("yes", False))
         except AlreadyOwned:
@@ -58,7 +59,7 @@ async def answer(
     check_keywords(options, ResumeOptions)
     async with open_driver(options) as driver:
         run_id = (await find_run(driver.journal, run)).run_id
-        new_settings = checked_layer(settings_layer(options), "the options given")
+        new_settings = _new_settings(driver.journal.root, options)
         new_limits = await deliver_answer(
             driver, run_id, step=step, text=text, isolated=isolated, new_settings=new_settings
         )
@@ -118,3 +119,14 @@ async def cancel(run: str, *, reason: str = "", root: Root = None) -> Result[Any
             return await driver.resume(found.run_id, patience=_OWNER_WAIT_SECONDS)
         except AlreadyOwned:
             return await current_result(driver, found.run_id)
+
+
+def _new_settings(root: Path, options: ResumeOptions) -> Layer:
+    """The seats and limits in `options`. Each seat brings its `[seats]` table, which the run may never have seen."""
+    layer = checked_layer(settings_layer(options), "the options given")
+    named = [*layer.get("models", []), *layer.get("judges", []), *layer.get("roles", {}).values()]
+    if not named:
+        return layer
+    today = load_stored(root) if is_trusted(root, layer) else load_personal()
+    seats = [seat for name in named for seat in today.with_fallbacks(name) if seat in today.seats]
+    return layer | {"seats": {seat: today.seats[seat].model_dump(exclude_unset=True) for seat in seats}}
