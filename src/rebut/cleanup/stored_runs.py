@@ -1,11 +1,9 @@
 """Reads from a run's record, and from its drafts, what decides whether it may be removed."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from rebut.core.errors import InputError
 from rebut.core.records import digest
@@ -14,7 +12,7 @@ from rebut.journal.history import History
 from rebut.journal.store import BrokenChain, Journal
 from rebut.text.encoding import read_text
 from rebut.text.masks import mask
-from rebut.text.strings import printable
+from rebut.text.strings import printable, texts_in
 
 MANIFEST_KEY = '"manifest":"'
 MANIFEST = re.compile(MANIFEST_KEY + "([0-9a-f]{64})")
@@ -66,7 +64,7 @@ async def read_run(journal: Journal, summary: RunSummary) -> StoredRun:
         run.mentions = {summary.revises, *_RUN_ID.findall("".join(bodies[:1]))}
         return run
     run.last_active = datetime.fromisoformat(links[-1][0])
-    for text in _texts_in(history.started.brief):
+    for text in texts_in(history.started.brief):
         run.mentions.update(_RUN_ID.findall(text))
         if "\n" not in text:
             run.mentions.add(text)
@@ -82,16 +80,6 @@ async def read_run(journal: Journal, summary: RunSummary) -> StoredRun:
     run.was_applied = history.applied
     run.was_submitted = history.submitted is not None
     return run
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        yield from _texts_in(list(value.values()))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts_in(item)
 
 
 def draft_digest(file: Path) -> str:

@@ -3,13 +3,12 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from rebut.core.events import Event, RunResumed, RunStarted, RunStopped
 from rebut.core.results import RunSummary, Usage
-from rebut.text.strings import fold_case
+from rebut.text.strings import fold_case, texts_in
 
 _NO_LIMIT = 2**62
 _STOP_BEGINS = '{"type":"run_stopped"'
@@ -98,19 +97,9 @@ def has_words(db: Any, run: RunSummary, words: str) -> bool:
         texts.append(json.loads(body)["brief"].get("request", ""))
     last_stop = "SELECT body FROM events WHERE run = ? AND substr(body, 1, ?) = ? ORDER BY seq DESC LIMIT 1"
     for (body,) in db.execute(last_stop, (run.run_id, len(_STOP_BEGINS), _STOP_BEGINS)).fetchall():
-        texts += _texts_in(json.loads(body).get("outcome"))
+        texts += texts_in(json.loads(body).get("outcome"))
     searched = _without_case_or_accents(" ".join(texts))
     return all(word in searched for word in _without_case_or_accents(words).split())
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        yield from _texts_in(list(value.values()))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts_in(item)
 
 
 def _without_case_or_accents(text: str) -> str:
