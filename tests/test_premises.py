@@ -150,7 +150,8 @@ async def test_a_line_that_stood_twice_in_its_function_must_still_do_so(project)
     await decide(project, {"app.py": APP.replace(LINE, f"{LINE}\n    {LINE}")}, LINE)
 
     assert not (await after(project, {})).lost
-    assert (await after(project, {"app.py": APP})).lost
+    premise = await after(project, {"app.py": APP})
+    assert premise.lost and premise.note.startswith("It stood here 2 times.")
 
 
 async def test_a_common_line_is_held_to_its_place_and_its_copies_are_not_listed(project):
@@ -167,6 +168,53 @@ async def test_a_setting_under_another_section_has_changed(project):
     premise = await after(project, {"a.toml": "[web]\n[jobs]\nthreads = 4\n"})
 
     assert premise.lost and premise.note == "It was under web, and is now under jobs."
+
+
+@pytest.mark.parametrize("within", ["cache", "web"], ids=["as recorded now", "as earlier releases recorded it"])
+async def test_a_quote_that_begins_with_a_heading_does_not_depend_on_the_section_above(project, within):
+    cache = "[cache]\nsize = 100\n"
+    record = await decide(project, {"a.toml": f"[web]\nthreads = 4\n{cache}"}, cache.strip())
+    assert "within: cache" in record.read_text("utf-8")
+    record.write_text(record.read_text("utf-8").replace("within: cache", f"within: {within}"), "utf-8")
+
+    assert (await after(project, {})).status == "intact"
+    assert (await after(project, {"a.toml": f"[jobs]\n{cache}"})).status == "moved"
+    assert "+size = 200" in (await after(project, {"a.toml": cache.replace("100", "200")})).diff
+
+
+BRACED = "class A {\n  void flush(int x)\n  {\n    go(1);\n  }\n}\n"
+EMBED = "//go:embed v1.sql\nvar schema string"
+HOST = '#define HOST "db://one"'
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "quote", "harmless", "harmful"),
+    [
+        ("A.java", BRACED, "void flush(int x)", (")\n  {", ") {"), ("x)", "x) throws E")),
+        ("A.cs", BRACED, "void flush(int x)", (")\n  {", ") {"), ("x)", "x, int y)")),
+        ("a.py", "LIMIT = 30  # never above that\n", "never above that", ("30", "20"), ("never", "do")),
+        ("a.py", "# one two three\n# four five\nx = 1\n", "three # four five", ("x = 1", ""), ("four", "six")),
+        ("a.go", f"package a\n\n// Why.\n{EMBED}\n", EMBED, ("Why", "How"), ("v1", "v2")),
+        ("a.c", f"{HOST} // Why.\nint a;\n", HOST, ("Why", "How"), ("one", "two")),
+        ("a.js", "q = `${name.replace(/'/g, '')}`;\n", "name.replace(/'/g, '')", ("''", '""'), ("/'/", '/"/')),
+        ("a.rb", "puts \"#{names.join('-')}\"\n", "names.join('-')", ("'-'", '"-"'), ("-", "+")),
+    ],
+)
+async def test_an_edit_counts_only_if_it_changes_what_was_quoted(project, path, text, quote, harmless, harmful):
+    await decide(project, {path: text}, quote)
+
+    assert not (await after(project, {path: text.replace(*harmless)})).lost
+    assert (await after(project, {path: text.replace(*harmful)})).lost
+
+
+async def test_a_constant_that_moved_is_not_taken_for_a_new_one_like_it(project):
+    await decide(project, {"app.py": "CACHE_SECONDS = 300\n"}, "CACHE_SECONDS = 300")
+    write(project, {"conf.py": "CACHE_SECONDS = 300\n"})
+
+    moved = await after(project, {"app.py": "from conf import CACHE_SECONDS\nMAX_ROWS = 300\n"})
+
+    assert (moved.status, moved.path) == ("moved", "conf.py")
+    assert (await after(project, {"app.py": "import conf\nCACHE_SECONDS = 600\n"})).lost
 
 
 async def test_reaffirming_an_edit_makes_the_new_code_the_premise(project):

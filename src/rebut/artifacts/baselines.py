@@ -27,6 +27,7 @@ from rebut.repo.tokens.passages import (
     TokenizedFile,
     is_prose,
     language_name,
+    section_begun_by,
     tokenized,
 )
 from rebut.repo.trees import Repository
@@ -79,6 +80,15 @@ class Baseline(Record):
         """As the front matter has it."""
         return self.model_dump(exclude_defaults=True) | {"of": quote_fingerprint(quote.quote)}
 
+    def in_its_own_section(self, path: str) -> "Baseline":
+        """Earlier releases placed code that begins with a section's heading, and its copies, in the section above."""
+        section = section_begun_by(path, self.code)
+        if not section or self.compare == "words":
+            return self
+        copies = [CodePlace(path=copy.path, within=section) for copy in self.copies if copy.path != path]
+        twins = self.twins + len(self.copies) - len(copies)
+        return self.model_copy(update={"within": section, "copies": copies, "twins": twins})
+
 
 def quote_fingerprint(quote: str) -> str:
     return fingerprint(unicodedata.normalize("NFC", quote).split())[:_FINGERPRINT_CHARS]
@@ -99,7 +109,9 @@ def _baseline_of_quote(snapshot: Snapshot, quote: Quote) -> Baseline | None:
     file = tokenized(quote.path, text, _comparison_for(quote, text, first=first, last=last))
     if file.comparison == "words":
         spans = [span for span in file.find(quote.quote, whole=False) if file.lines_of(span)[1] >= first]
-        return baseline_of(snapshot, file, spans[0], code=quote.quote) if spans else None
+        # None is found if the quote joins the lines of a comment, and keeps the marks between them.
+        if spans:
+            return baseline_of(snapshot, file, spans[0], code=quote.quote)
     span = file.span_of(first, last)
     return baseline_of(snapshot, file, file.widened(span)) if span else None
 
@@ -111,7 +123,7 @@ def _comparison_for(quote: Quote, text: str, *, first: int, last: int) -> Compar
     span = file.span_of(first, last)
     is_in_a_long_line = len("".join(file.lines[first - 1 : last])) > len(quote.quote) + _MOST_ADDED_CHARS
     # Lines with no tokens are a comment.
-    if span is None or is_in_a_long_line:
+    if span is None or is_in_a_long_line or _is_in_a_comment(file, quote.quote, first=first, last=last):
         return "words"
     whole = file.widened(span)
     whole_first, whole_last = file.lines_of(whole)
@@ -120,6 +132,17 @@ def _comparison_for(quote: Quote, text: str, *, first: int, last: int) -> Compar
     if added_lines > MOST_ADDED_LINES or len(file.text_of(whole)) > len(quote.quote) + _MOST_ADDED_CHARS:
         return "lines"
     return "code"
+
+
+def _is_in_a_comment(file: TokenizedFile, quote: str, *, first: int, last: int) -> bool:
+    """Whether every quoted word on these lines can be changed with no change to the code."""
+    lines = "\n".join(file.lines[first - 1 : last])
+    pattern = r"\s+".join(map(re.escape, unicodedata.normalize("NFC", quote).split()))
+    changed = re.sub(pattern, lambda quoted: re.sub(r"\w+", r"\g<0>x", quoted[0]), lines)
+    if changed == lines:
+        return False
+    tokens = file.tokenize("\n".join([*file.lines[: first - 1], changed, *file.lines[last:]]))
+    return [token.text for token in tokens] == [token.text for token in file.tokens]
 
 
 def baseline_of(snapshot: Snapshot, file: TokenizedFile, span: Span, *, code: str = "") -> Baseline:

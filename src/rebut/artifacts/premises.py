@@ -85,7 +85,7 @@ def locate(snapshot: Snapshot, citation: Citation, baseline: Baseline | None, do
     search = _Search(snapshot, citation, baseline, documents)
     if citation.path in snapshot.unread:
         return search.result("unreadable")
-    return search.from_baseline(baseline) if baseline else search.from_quote_alone()
+    return search.from_baseline(baseline.in_its_own_section(citation.path)) if baseline else search.from_quote_alone()
 
 
 class _Search:
@@ -115,12 +115,17 @@ class _Search:
         away = [passage for passage in in_own_file if passage.place != home] + elsewhere
         new_places = [] if baseline.is_common else self._without_old_copies(away, baseline)
         edited = self._edited(baseline.lookalikes, owner=baseline.within)
-        # Code may be copied one day and edited the next, so an edit counts first, unless it calls the new place.
-        moved_to = [passage for passage in new_places if edited is None or _mentions(edited, passage)]
+        # Code may be copied one day and edited the next, so an edit counts first, unless it leads to the copy.
+        moved_to = [passage for passage in new_places if edited is None or _leads_to(edited, passage)]
         if moved_to:
             return self._compare_nesting(moved_to, baseline)
         if edited := edited or self._edited_in_another_owner(baseline):
             return self._changed(edited)
+        if at_home:
+            note = (
+                f"It stood here {baseline.twins + 1} times. Fewer are left, and the quoted one may not be among them."
+            )
+            return self.result("gone", note=note)
         if copies := in_own_file + elsewhere:
             note = f"The same code is at {copies[0].file.path}:{copies[0].first_line}, but it did not move there."
             return self.result("gone", note=note)
@@ -282,9 +287,26 @@ def _comparison_for(citation: Citation) -> Comparison:
     return "words" if is_prose(citation.path) else "code"
 
 
-def _mentions(edited: _Passage, new_place: _Passage) -> bool:
-    """Whether the edited code names the function that has the old code, as after extracting that."""
-    return new_place.place.within.rpartition(".")[2] in edited.file.texts_of(edited.span)
+def _leads_to(edited: _Passage, new_place: _Passage) -> bool:
+    """Whether the old place now uses the old code in its new one, as after extracting a function or a constant."""
+    if function := new_place.place.within.rpartition(".")[2]:
+        return function in edited.file.texts_of(edited.span)
+    # What seems to be an edit of a constant is another constant, if its file now takes the old one from a module.
+    old_target, new_target = _target(new_place), _target(edited)
+    if not (edited.file.is_parsed and old_target and new_target) or old_target == new_target:
+        return False
+    module = posixpath.basename(new_place.file.path).partition(".")[0]
+    return {module, old_target} <= set(re.findall(r"\w+", edited.file.text))
+
+
+def _target(passage: _Passage) -> str:
+    """The name that it assigns to. Empty if it is no assignment."""
+    texts = passage.file.texts_of(passage.span)
+    if "=" not in texts[1:]:
+        return ""
+    # A type may stand between the name and the sign.
+    end = next(index for index, text in enumerate(texts[1:], 1) if text in (":", "="))
+    return texts[end - 1]
 
 
 def _is_extended(passage: _Passage, extended: re.Pattern[str]) -> bool:

@@ -14,6 +14,8 @@ _STRING = re.compile(
     r"|regex|heredoc_body|text_block|subshell|delimited_symbol"
 )
 _QUOTED = re.compile(r"""(?P<prefix>[a-zA-Z]{0,2})(?P<mark>"{3}|'{3}|["'])(?P<content>.*)(?P=mark)""", re.DOTALL)
+_LITERAL_OR_COMMENT = re.compile(r"""(?P<literal>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])')|//.*""", re.DOTALL)
+_QUOTATION_MARKS = ("'", '"', "string_start", "string_end")
 # A line break between two parts of one of these does not end it.
 _EXPRESSION = re.compile(
     r"\w*(?:expression|operator|assignment|call|binary|declarator|access|invocation|comprehension)"
@@ -92,6 +94,9 @@ def _leaves(root: Node, source: bytes, family: str) -> Iterator[_Leaf]:
 
 
 def _is_comment(node: Node, parent: Node, source: bytes, family: str) -> bool:
+    # Go's compiler obeys these.
+    if family == "go" and source.startswith(b"//go:", node.start_byte):
+        return False
     if node.type.endswith(("comment", "line_continuation")):
         return True
     if family != "python" or node.type != "string" or not source.endswith((b'"""', b"'''"), 0, node.end_byte):
@@ -112,18 +117,22 @@ def _has_text_of_its_own(node: Node, source: bytes) -> bool:
 def _plain_leaf(node: Node, written: str) -> str:
     if node.type == "jsx_text":
         return " ".join(written.split())
-    if node.type == "preproc_arg" and '"' not in written:
-        return " ".join(written.partition("//")[0].replace("\\\n", " ").split())
+    if node.type == "preproc_arg":
+        value = _LITERAL_OR_COMMENT.sub(r"\g<literal>", written)
+        return value.strip() if '"' in value else " ".join(value.replace("\\\n", " ").split())
     return written.strip()
 
 
 def _with_plain_interpolations(node: Node, source: bytes) -> str:
-    """A string, with double quotes in any code that is inside it. Formatters change those too."""
+    """A string, with double quotes around the strings in any code that is inside it. Formatters change those too."""
     written = bytearray(source[node.start_byte : node.end_byte])
-    for child in node.children:
-        if child.type in ("interpolation", "template_substitution"):
-            code = slice(child.start_byte - node.start_byte, child.end_byte - node.start_byte)
-            written[code] = written[code].replace(b"'", b'"')
+    inner = [child for child in node.children if child.type in ("interpolation", "template_substitution")]
+    while inner:
+        child = inner.pop()
+        inner += child.children
+        if child.type in _QUOTATION_MARKS:
+            mark = slice(child.start_byte - node.start_byte, child.end_byte - node.start_byte)
+            written[mark] = written[mark].replace(b"'", b'"')
     return written.decode(errors="replace")
 
 
@@ -229,6 +238,9 @@ def _mark_structure(leaves: list[_Leaf], family: str) -> None:
         is_in_list = brackets[-1] > 0 or family != "python"
         separators = (";", ",") if is_in_list else (";",)
         token.is_edge = leaf.follows_break or before in (*OPENERS, *separators) or text in (*CLOSERS, *separators)
+        opens_block = text == "{" and bool(_BLOCK.fullmatch(leaf.parent.type))
+        # The brace may stand on either line. In Ruby, a block is a part of the call before it.
+        token.is_edge |= opens_block and family != "ruby"
         token.indent_matters = family == "python" and leaf.follows_break and not brackets[-1]
         if family in _OPTIONAL_SEMICOLONS and text in _ENDED_BY_A_LINE and _ends_statement(leaves, index):
             token.text += ";"
@@ -238,7 +250,7 @@ def _mark_structure(leaves: list[_Leaf], family: str) -> None:
         elif text == "}" and len(brackets) > 1:
             brackets.pop()
         token.depth = brackets[-1]
-        if text == "{" and _BLOCK.fullmatch(leaf.parent.type):
+        if opens_block:
             brackets.append(0)
         elif text in OPENERS:
             brackets[-1] += 1

@@ -53,6 +53,12 @@ def is_keyed(path: str) -> bool:
     return kind_of(path).lexer in ("yaml", *_WITH_SECTIONS)
 
 
+def section_begun_by(path: str, passage: str) -> str:
+    """The name in the heading that is the passage's first line. Empty if that is no heading."""
+    heading = _SECTION.fullmatch(passage.partition("\n")[0])
+    return heading[1].strip() if heading and kind_of(path).lexer in _WITH_SECTIONS else ""
+
+
 class TokenizedFile:
     """A file, read for one kind of comparison. Lines count from 1."""
 
@@ -119,7 +125,7 @@ class TokenizedFile:
         line, _ = self.lines_of(span)
         lexer = kind_of(self.path).lexer
         if lexer in _WITH_SECTIONS:
-            return self._section_above_each_line[line - 1]
+            return self._section_of_each_line[line]
         if lexer == "yaml" and self.comparison == "code":
             return self._keys_above_each_token[span.start]
         definitions = parse(self.path, self.text).enclosing(line)
@@ -131,7 +137,8 @@ class TokenizedFile:
         return not owner or any(found.qualified_name == owner for found in parse(self.path, self.text).definitions)
 
     @cached_property
-    def _section_above_each_line(self) -> list[str]:
+    def _section_of_each_line(self) -> list[str]:
+        """By the line's number. A heading is in its own section."""
         sections = [""]
         for heading in map(_SECTION.fullmatch, self.lines):
             sections.append(heading[1].strip() if heading else sections[-1])

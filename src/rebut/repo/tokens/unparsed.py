@@ -52,7 +52,7 @@ def lexed_tokens(kind: FileKind, text: str) -> list[Token]:
     if kind.layout == "prose":
         return word_tokens(text)
     parts = list(_parts(kind.lexer, text))
-    return _free_tokens(parts) if kind.layout == "free" else _line_tokens(kind.lexer, parts)
+    return _free_tokens(kind.lexer, parts) if kind.layout == "free" else _line_tokens(kind.lexer, parts)
 
 
 def word_tokens(text: str) -> list[Token]:
@@ -91,7 +91,7 @@ def _parts(lexer_name: str, text: str) -> Iterator[tuple[_Part, str]]:
         yield part, "".join(written for _, written in tokens)
 
 
-def _free_tokens(parts: list[tuple[_Part, str]]) -> list[Token]:
+def _free_tokens(lexer_name: str, parts: list[tuple[_Part, str]]) -> list[Token]:
     tokens = []
     line = 1
     for part, written in parts:
@@ -104,7 +104,7 @@ def _free_tokens(parts: list[tuple[_Part, str]]) -> list[Token]:
 
     depth = 0
     for before, token in zip([None, *tokens], tokens, strict=False):
-        token.is_edge = before is None or _is_edge(before, token)
+        token.is_edge = before is None or _is_edge(lexer_name, before, token)
         if token.text in (")", "]"):
             depth = max(0, depth - 1)
         token.depth = depth
@@ -113,11 +113,13 @@ def _free_tokens(parts: list[tuple[_Part, str]]) -> list[Token]:
     return tokens
 
 
-def _is_edge(before: Token, token: Token) -> bool:
+def _is_edge(lexer_name: str, before: Token, token: Token) -> bool:
     if before.text in (*OPENERS, ",", ";") or token.text in (*CLOSERS, ",", ";"):
         return True
     is_continued = before.text in _JOINS_THE_NEXT_LINE or token.text in _JOINS_THE_NEXT_LINE
-    return token.first_line > before.last_line and not is_continued
+    # In these a block's brace may stand on either line. Elsewhere it may begin a closure that a call is given.
+    opens_block = token.text == "{" and lexer_name in ("csharp", "php")
+    return (opens_block or token.first_line > before.last_line) and not is_continued
 
 
 def _line_tokens(lexer_name: str, parts: list[tuple[_Part, str]]) -> list[Token]:
