@@ -140,6 +140,28 @@ async def test_one_that_the_record_had_no_room_for_is_no_pass_until_it_is_reaffi
     assert (await rebut.check_decisions(rerun=True)).ok
 
 
+async def test_one_that_is_now_stopped_at_a_limit_is_no_pass_until_it_is_reaffirmed(project, monkeypatch):
+    await decide(project)
+    monkeypatch.setattr(experiments, "_why_no_verdict", lambda *_: "Stopped at its time limit.")
+
+    assert not (await rebut.check_decisions(rerun=True, trust_project=True)).ok
+    await rebut.reaffirm("1", rerun=True)
+    assert (await rebut.check_decisions(rerun=True)).ok
+
+
+async def test_an_edited_draft_that_is_overruled_does_not_rest_on_the_rejected_options_experiment(project):
+    write(project, {"prices.py": PRICES})
+    cites = case("In memory", 90, experiments=[FETCHES_ONCE])
+    result = await debate(panel({"argue/dev": cites, "write-up": saying(premises={"E1": "holds"})}))
+    draft = project / result.artifacts[0]
+    edit(draft, "\nexperiments:\n", "\nowner: shop\nexperiments:\n")
+
+    accepted = await rebut.accept(result.run_id, option="Redis")
+
+    assert "owner: shop" in (project / accepted.artifacts[0]).read_text("utf-8")
+    assert not (await rebut.check_decisions()).decisions[0].experiments
+
+
 async def test_a_result_that_the_decision_means_to_change_is_not_run_again(project):
     record = await decide(project, mark="will_change")
     write(project, UNCACHED)

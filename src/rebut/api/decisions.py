@@ -189,8 +189,7 @@ async def reaffirm(
         for quote, update in zip(lists.get("evidence", []), updates, strict=False):
             quote.update(as_written(update))
         for item, experiment in zip(lists.get("experiments", []), experiments, strict=False):
-            # One that the record had no room for could otherwise never be cleared.
-            if experiment.lost or (experiment.unchecked and experiment.too_large):
+            if experiment.is_excusable:
                 item["may_go"] = "reaffirmed"
         fields["reaffirmed"] = date.today()
         fields["review_by"] = date.today() + review_period

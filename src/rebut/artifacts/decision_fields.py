@@ -60,6 +60,12 @@ class MeasuredPremise(ProposedExperiment):
         """Whether it should still hold, but could not be run."""
         return self.rerun is not None and self.rerun.status == "not_run" and not self.may_go
 
+    @property
+    def is_excusable(self) -> bool:
+        """Whether reaffirming excuses it. Not if it never started, as with no sandbox: it may well hold elsewhere."""
+        has_started = self.rerun is not None and bool(self.rerun.runs)
+        return self.lost or (self.unchecked and (self.too_large or has_started))
+
 
 class Grounds(Record):
     """The quotes and experiments in a record."""

@@ -29,7 +29,9 @@ def document_with_edits(draft: str, edited: str, final: str) -> str:
     """`final`, with what the user changed in the draft's text and added to its front matter."""
     body = with_edits(*map(without_front_matter, (draft, edited, final)))
     fields = front_matter_of(final)
-    fields |= {key: value for key, value in front_matter_of(edited).items() if key not in fields}
+    # A field of the draft's that `final` leaves out, such as a rejected option's experiments, is not the user's.
+    own_keys = fields.keys() | front_matter_of(draft).keys()
+    fields |= {key: value for key, value in front_matter_of(edited).items() if key not in own_keys}
     return with_front_matter(fields, body) if fields else body + "\n"
 
 

@@ -120,6 +120,6 @@ def print_reaffirmed(decision: PastDecision) -> None:
     for experiment in decision.experiments:
         if experiment.rerun and (experiment.lost or experiment.unchecked):
             _print_experiment(experiment, experiment.rerun)
-            is_excused = experiment.lost or experiment.too_large
+            is_excused = experiment.is_excusable
             fate = "It need no longer hold." if is_excused else "So it was not reaffirmed, and must still hold."
             print_line(f"{_INDENT}{fate}")
