@@ -12,7 +12,7 @@ from rebut.api.options import ResumeOptions, Root, RunOptions, as_list, check_ke
 from rebut.api.project import KINDS, find_run, open_driver
 from rebut.api.start import start_run
 from rebut.api.teams import refuse_fork_without_sandbox, require_git_and_sandbox
-from rebut.config import checked_layer, validated
+from rebut.config import checked_layer, load_stored, validated
 from rebut.core.errors import InputError
 from rebut.core.results import FINISHED, Pending, Result, RunSummary
 from rebut.core.revision import Revision
@@ -51,7 +51,7 @@ async def revise(run: str, text: str, *, allow_unsandboxed: bool = False, **opti
         root = driver.journal.root
         history = await driver.history(found.run_id)
         protocol, run_input = driver.assignment(history)
-        settings = _settings(history, options)
+        settings = _settings(root, history, options)
         run_input = await asyncio.to_thread(_with_options, root, run_input, options)
         run_input = run_input.model_copy(update={"revision": _revision(root, found.run_id, history, correction)})
         if isinstance(run_input, TeamInput) and not run_input.document:
@@ -62,6 +62,9 @@ async def revise(run: str, text: str, *, allow_unsandboxed: bool = False, **opti
             run_input = run_input.model_copy(update={"unsandboxed": allow_unsandboxed})
         if prepare := protocol.prepare_revision:
             run_input = await asyncio.to_thread(prepare, root, run_input, earlier.outcome, RecordedRun(history))
+        # Preparing drops the constraints that an earlier correction lifted, and a flag may give one again.
+        constraints = distinct([*run_input.constraints, *clean_constraints(as_list(options.get("constraints")))])
+        run_input = run_input.model_copy(update={"constraints": constraints})
         return await start_run(driver, protocol, run_input, settings, options)
 
 
@@ -121,10 +124,12 @@ def _require_revisable(driver: Driver, run: RunSummary, result: Result[Any]) -> 
         raise InputError(f"Run {run.run_id} ({run.status}) has no result to revise.", "Start a new run.")
 
 
-def _settings(history: History, options: RunOptions) -> Settings:
-    """The earlier run's, with the seats and limits in `options` on top."""
+def _settings(root: Path, history: History, options: RunOptions) -> Settings:
+    """The earlier run's, with today's folder of decisions, and the seats and limits in `options` on top."""
+    folder = {"paths": {"decisions": load_stored(root).paths.decisions}}
+    earlier = merge_layers(history.settings, folder)
     given = checked_layer(settings_layer(options), "the options given")
-    return validated(merge_layers(history.settings, given), "the combined settings")
+    return validated(merge_layers(earlier, given), "the combined settings")
 
 
 def _with_options(root: Path, run_input: RunInput, options: RunOptions) -> RunInput:

@@ -20,6 +20,7 @@ from rebut.protocols.debate.recheck import recheck
 from rebut.protocols.debate.revision import forecast_revision, panel_must_sit, prepare_revision, revise
 from rebut.protocols.debate.settling import advocate_favoured, judge_again, settle
 from rebut.protocols.debate.turns import ASSESS, SETTLE, UNLISTED, Turns
+from rebut.text.strings import listed
 
 
 async def debate(run: Run, run_input: DebateInput) -> Decision:
@@ -52,6 +53,11 @@ async def debate(run: Run, run_input: DebateInput) -> Decision:
 async def revise_or_begin_again(run: Run, run_input: DebateInput, earlier: Decision) -> Decision:
     """A debate that ended before its panel had argued is held from the start, with the user's corrections."""
     if panel_must_sit(earlier):
+        if constraints := earlier.question.constraints:
+            await run.warn(
+                "The debate is held from the start, so to lift a constraint, begin a new one. "
+                f"These still stand: {listed(constraints)}"
+            )
         return await debate(run, run_input)
     return await revise(run, run_input, earlier)
 
@@ -77,7 +83,7 @@ async def frame(
 
 DEBATE = Protocol(
     kind="debate",
-    version=2,
+    version=3,
     added_steps=(ASSESS, SETTLE, UNLISTED),
     input_type=DebateInput,
     outcome=Decision,

@@ -36,7 +36,9 @@ def _recheck_verdict(decision: Decision, recorded: RecordedRun, choices: dict[st
         return [] if decision.decision is None or is_unopposed else ["there is a decision, but no score"]
     if decision.has_earlier_marks:
         earlier = Decision.model_validate(recorded.run_input["revision"]["outcome"])
-        verdict = rescaled_verdict(earlier, set(choices), decision.weights, recorded.settings.debate.close_margin)
+        close_margin = recorded.settings.debate.close_margin
+        as_rounded = recorded.history.version_of("debate") < 3
+        verdict = rescaled_verdict(earlier, set(choices), decision.weights, close_margin, as_rounded=as_rounded)
     else:
         verdict = _recorded_verdict(recorded, choices, decision.weights if decision.reconsidered else None)
     faults = _score_faults(decision.scores, verdict, "outcome.scores")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rebut.artifacts.decision_versions import versions_of
+from rebut.config import load_stored
 from rebut.context.retrieval import RetrievedContext
 from rebut.core.results import Absence
 from rebut.core.settings import Settings, Weights
@@ -13,10 +14,20 @@ from rebut.engine.run import Run
 from rebut.protocols.debate import revision_rules, rules
 from rebut.protocols.debate.arguing import hear_advocates, next_advocate
 from rebut.protocols.debate.concluding import conclude, write_up
+from rebut.protocols.debate.documents import decision_record
 from rebut.protocols.debate.experiments import all_experiments
 from rebut.protocols.debate.forecast import forecast
 from rebut.protocols.debate.judging import judge
-from rebut.protocols.debate.models import Argument, DebateInput, Decision, Inconclusive, Question, Reconsidered, Rerun
+from rebut.protocols.debate.models import (
+    MAX_OPTIONS,
+    Argument,
+    DebateInput,
+    Decision,
+    Inconclusive,
+    Question,
+    Reconsidered,
+    Rerun,
+)
 from rebut.protocols.debate.precedent import context_for, revised_runs
 from rebut.protocols.debate.rechecking import recheck_against_today
 from rebut.protocols.debate.replies import MOST_NEW_OPTIONS, Assessment
@@ -41,12 +52,16 @@ async def revise(run: Run, run_input: DebateInput, earlier: Decision) -> Decisio
     assessment = await _assess(_with_weights(run, earlier.weights), asked, retrieved, today.decision, absent)
 
     question = revision_rules.corrected_question(asked, assessment)
+    if no_room := [each for each in revision_rules.new_options(asked, assessment) if each not in question.options]:
+        await run.warn(
+            f"Not considered: {listed(no_room)}. A debate has at most {MAX_OPTIONS} options, so withdraw one."
+        )
     weights = revision_rules.corrected_weights(earlier.weights, assessment)
     settlement = None if assessment.voids_experiment else today.decision.settlement
     rescore_all = today.has_other_answer or assessment.voids_experiment
     rescore_all = rescore_all or revision_rules.changes_every_mark(earlier, question, weights)
     reconsidered = revision_rules.treatments(
-        earlier, question, assessment, outdated=today.outdated, rescore_all=rescore_all
+        earlier, question, assessment, outdated=today.outdated, rescore_all=rescore_all, settlement=settlement
     )
 
     run = _with_weights(run, weights)
@@ -61,7 +76,9 @@ async def revise(run: Run, run_input: DebateInput, earlier: Decision) -> Decisio
     standing = {each.option for each in reconsidered if each.treatment in ("kept", "rescored")}
     kept = [each for each in today.decision.arguments if each.recommendation in standing]
     arguments = [argument for argument in kept if argument.role not in today.outdated]
-    to_score = revision_rules.options_to_score(earlier, reconsidered, weights, run.settings.debate.close_margin)
+    to_score = revision_rules.options_to_score(
+        earlier, reconsidered, arguments, weights, run.settings.debate.close_margin
+    )
     try:
         arguments += await _argue_again(run, turns, today.decision, reconsidered, absent)
         if to_score:
@@ -141,7 +158,12 @@ async def _score_again(
     run: Run, turns: Turns, earlier: Decision, arguments: list[Argument], absent: list[Absence], *, options: list[str]
 ) -> tuple[Verdict, list[str]]:
     """The judges score one argument for each of the `options`, and are not told which are new."""
-    best = revision_rules.best_by_option(earlier.model_copy(update={"arguments": arguments}))
+    rubric = run.settings.debate
+    roles = {argument.role for argument in arguments}
+    # New weights may put another of an option's arguments first.
+    rescaled = revision_rules.rescaled_verdict(earlier, roles, rubric.weights, rubric.close_margin)
+    scores = rescaled.scores if rescaled else []
+    best = revision_rules.best_by_option(earlier.model_copy(update={"arguments": arguments, "scores": scores}))
     field = [argument for argument in arguments if argument in (best[option] for option in options)]
     for argument in field:
         if argument.role not in turns.cited:
@@ -170,15 +192,17 @@ def prepare_revision(root: Path, run_input: DebateInput, earlier: Decision, reco
     """The input with the question as the earlier run left it, so that a lifted constraint does not come back."""
     assert run_input.revision
     question = earlier.question
-    new_constraints = [each for each in run_input.constraints if each not in recorded.run_input.get("constraints", [])]
     # An accepted record names the winner, even in its file's name, and who argued what.
-    records = [record.path for record in versions_of(root, recorded.settings.paths, revised_runs(run_input)[0])]
+    records = [record.path for record in versions_of(root, load_stored(root).paths, revised_runs(run_input)[0])]
     written = [document.text for document in recorded.history.wrote.values() if not document.edited]
+    if earlier.status == "accepted":
+        # Accepting adds lines of its own, also to a draft that the user has edited.
+        written.append(decision_record(earlier, run_input.revision.run_id))
     return run_input.model_copy(
         update={
             "options": question.options,
             "topic": question.topic,
-            "constraints": distinct(question.constraints + new_constraints),
+            "constraints": question.constraints,
             "sources": run_input.sources.model_copy(update={"left_out": records}),
             "users_lines": _users_lines(run_input.revision.document, written),
         }

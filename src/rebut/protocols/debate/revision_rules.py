@@ -9,7 +9,7 @@ from fractions import Fraction
 
 from rebut.core.settings import Weights
 from rebut.protocols.debate import rules
-from rebut.protocols.debate.models import MAX_OPTIONS, Argument, Decision, Question, Reconsidered, Treatment
+from rebut.protocols.debate.models import MAX_OPTIONS, Argument, Decision, Question, Reconsidered, Settlement, Treatment
 from rebut.protocols.debate.replies import Assessment
 from rebut.protocols.debate.rules import CRITERIA, Verdict
 from rebut.text.strings import distinct, fold_case, one_line
@@ -20,6 +20,8 @@ _TREATMENTS: dict[str, Treatment] = {
     "reargue": "reargued",
     "withdrawn": "withdrawn",
 }
+# Fractions with larger denominators lie too close together to be told apart by two decimals.
+_MOST_PASSES_RECOVERED = 12
 
 
 def option_keys(question: Question) -> dict[str, str]:
@@ -46,20 +48,27 @@ def corrected_question(question: Question, assessment: Assessment) -> Question:
     """The question with the options and constraints that the correction adds, and without those that it takes away."""
     lifted = lifted_premises(question, assessment)
     kept = [option for option in question.options if _effect_on(option, question, assessment) != "withdrawn"]
-    known = {fold_case(option) for option in question.options}
-    added = [one_line(option) for option in assessment.new_options if fold_case(one_line(option)) not in known]
 
     def still_holding(premises: list[str]) -> list[str]:
         return [premise for premise in premises if premise not in lifted]
 
+    constraints = distinct(still_holding(question.constraints) + assessment.constraints)
+    unconfirmed = [each for each in still_holding(question.inferred_constraints) if each not in constraints]
     return question.model_copy(
         update={
-            "options": distinct(kept + added)[:MAX_OPTIONS],
-            "constraints": distinct(still_holding(question.constraints) + assessment.constraints),
-            "inferred_constraints": still_holding(question.inferred_constraints),
+            "options": distinct(kept + new_options(question, assessment))[:MAX_OPTIONS],
+            "constraints": constraints,
+            "inferred_constraints": unconfirmed,
             "requirements": still_holding(question.requirements),
         }
     )
+
+
+def new_options(question: Question, assessment: Assessment) -> list[str]:
+    """Those that the correction asks for, whether or not there is room for them."""
+    known = {fold_case(option) for option in question.options}
+    asked_for = distinct([one_line(option) for option in assessment.new_options])
+    return [option for option in asked_for if fold_case(option) not in known]
 
 
 def lifted_premises(question: Question, assessment: Assessment) -> list[str]:
@@ -90,12 +99,25 @@ def changes_every_mark(earlier: Decision, question: Question, weights: Weights) 
     """Whether no earlier mark can stand, whatever the correction was said to touch."""
     if set(premise_keys(earlier.question).values()) != set(premise_keys(question).values()):
         return True
+    # An inferred constraint that the user confirms is the same premise, but now rules options out.
+    if _gains_a_constraint(earlier, question):
+        return True
     # A criterion that had no points was never marked, so there is nothing to scale.
     return any(points and not getattr(earlier.weights, criterion) for criterion, points in weights)
 
 
+def _gains_a_constraint(earlier: Decision, question: Question) -> bool:
+    return not set(question.constraints) <= set(earlier.question.constraints)
+
+
 def treatments(
-    earlier: Decision, question: Question, assessment: Assessment, *, outdated: Mapping[str, str], rescore_all: bool
+    earlier: Decision,
+    question: Question,
+    assessment: Assessment,
+    *,
+    outdated: Mapping[str, str],
+    rescore_all: bool,
+    settlement: Settlement | None,
 ) -> list[Reconsidered]:
     """What is to be done with each option. `outdated` says, by role, why the code no longer bears an argument out."""
     best = best_by_option(earlier)
@@ -107,7 +129,7 @@ def treatments(
         if option in owed and treatment != "withdrawn":
             treatment, reason = "added", "Its advocate was absent last time."
         elif option not in best:
-            # Nobody argued for it, so there is nothing to keep, and it is argued only if the correction speaks for it.
+            # Nobody argued for it, so there is nothing to keep.
             if treatment in ("kept", "rescored"):
                 continue
             treatment = "added" if treatment == "reargued" else treatment
@@ -116,40 +138,79 @@ def treatments(
         elif treatment == "kept" and rescore_all:
             treatment = "rescored"
         reconsidered.append(Reconsidered(option=option, treatment=treatment, reason=reason))
-    new_options = [option for option in question.options if option not in earlier.question.options]
-    return reconsidered + [Reconsidered(option=option, treatment="added") for option in new_options]
+    reconsidered += _passed_over(earlier, question, reconsidered, settlement)
+    added = [option for option in question.options if option not in earlier.question.options]
+    return reconsidered + [Reconsidered(option=option, treatment="added") for option in added]
 
 
-def rescaled_verdict(earlier: Decision, roles: set[str], weights: Weights, close_margin: float) -> Verdict | None:
-    """What the earlier marks for these roles decide under `weights`. None if there are none."""
+def _passed_over(
+    earlier: Decision, question: Question, reconsidered: list[Reconsidered], settlement: Settlement | None
+) -> list[Reconsidered]:
+    """The options that nobody argued for and that now need an advocate, since the others would win by default."""
+    treated = {each.option for each in reconsidered}
+    standing = [each.treatment for each in reconsidered if each.treatment in ("kept", "rescored", "reargued")]
+    is_unopposed_and_touched = len(standing) < 2 and "kept" not in standing
+    may_all_be_ruled_out = is_unopposed_and_touched or _gains_a_constraint(earlier, question)
+    favoured = settlement.favours if settlement and settlement.answer else None
+    passed_over = []
+    for option in earlier.question.options:
+        if option in treated:
+            continue
+        if option == favoured:
+            reason = "The settling experiment favours it."
+        elif favoured == "":
+            reason = "The settling experiment has another answer, which may favour it."
+        elif may_all_be_ruled_out:
+            reason = "What was argued before may no longer hold."
+        else:
+            continue
+        passed_over.append(Reconsidered(option=option, treatment="added", reason=reason))
+    return passed_over
+
+
+def _exact_mean(points: float) -> Fraction:
+    """The mean that was recorded to two decimals, such as 61/3 for 20.33. Added as recorded, a lead of 5 is 4.99."""
+    recorded = Fraction(str(points))
+    exact = recorded.limit_denominator(_MOST_PASSES_RECOVERED)
+    return exact if round(float(exact), 2) == points else recorded
+
+
+def rescaled_verdict(
+    earlier: Decision, roles: set[str], weights: Weights, close_margin: float, *, as_rounded: bool = False
+) -> Verdict | None:
+    """What the earlier marks for these roles decide under `weights`. None if there are none.
+
+    `as_rounded` adds the marks as they were recorded, as version 2 of the protocol did.
+    """
     scores = [score for score in earlier.scores if score.role in roles]
     if not scores:
         return None
-    means = {}
+    means: rules.MeanPoints = {}
     for score in scores:
-        means[score.role] = {
+        means[score.role] = {}
+        for name, points in weights:
+            mark = getattr(score, name)
+            mean = Fraction(str(mark)) if as_rounded else _exact_mean(mark)
             # A criterion that had no points has none now, or else the arguments would be scored again.
-            name: Fraction(str(getattr(score, name))) * Fraction(points, getattr(earlier.weights, name) or 1)
-            for name, points in weights
-        }
+            means[score.role][name] = mean * Fraction(points, getattr(earlier.weights, name) or 1)
     choices = {score.role: score.recommendation for score in scores}
     reasons = {score.role: score.reasons for score in scores}
     return rules.verdict_from_means(choices, means, weights, close_margin, reasons=reasons)
 
 
 def options_to_score(
-    earlier: Decision, reconsidered: list[Reconsidered], weights: Weights, close_margin: float
+    earlier: Decision, reconsidered: list[Reconsidered], kept: list[Argument], weights: Weights, close_margin: float
 ) -> list[str]:
-    """The options that the judges must compare. Empty if the earlier marks still decide.
+    """The options that the judges must compare. Empty if the earlier marks, of the `kept` arguments, still decide.
 
     Marks from different sittings cannot be compared, so whatever was touched meets the best of the untouched options
     afresh. An untouched option that clearly lost to another untouched one stays beaten.
     """
     touched = [each.option for each in reconsidered if each.treatment in ("rescored", "reargued", "added")]
     untouched = [each.option for each in reconsidered if each.treatment == "kept"]
-    best = best_by_option(earlier)
+    roles = {argument.role for argument in kept if argument.recommendation in untouched}
     marked = {score.recommendation for score in earlier.scores}
-    among_untouched = rescaled_verdict(earlier, {best[option].role for option in untouched}, weights, close_margin)
+    among_untouched = rescaled_verdict(earlier, roles, weights, close_margin)
     leaders = among_untouched.contenders if among_untouched else []
     # One that an earlier revision left out as beaten has no marks. It stays out only while the winner's stand.
     winner_stands = (
