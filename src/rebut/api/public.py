@@ -47,10 +47,11 @@ from rebut.core.seat import Message, Reply, Request, Seat, Tool, ToolCall, Trait
 from rebut.core.settings import SeatOptions, Weights
 from rebut.delivery.models import Deliveries
 from rebut.engine.verify.models import Verification, VerificationCheck
+from rebut.evals.commits.models import CommitAttempt, CommitCase, CommitComparison, CommitRow, MarkedFinding
 from rebut.evals.history.models import HistoryCase, HistorySearch
 from rebut.evals.methods import Spent
 from rebut.evals.models import EvalAttempt, EvalCase, EvalComparison, EvalRow, Evaluation
-from rebut.evals.statistics import Rate
+from rebut.evals.statistics import Estimate, PairedTest, Rate
 from rebut.protocols.conformance.models import ClaimComparison, Conformance
 from rebut.protocols.debate.models import (
     Argument,
@@ -92,6 +93,10 @@ __all__ = [
     "CheckResult",
     "ClaimComparison",
     "Cleanup",
+    "CommitAttempt",
+    "CommitCase",
+    "CommitComparison",
+    "CommitRow",
     "Conformance",
     "Contradiction",
     "Contribution",
@@ -108,6 +113,7 @@ __all__ = [
     "Envelope",
     "EnvelopeOrigin",
     "EnvelopePayload",
+    "Estimate",
     "EvalAttempt",
     "EvalCase",
     "EvalComparison",
@@ -124,12 +130,14 @@ __all__ = [
     "HistorySearch",
     "Incident",
     "InputError",
+    "MarkedFinding",
     "MeasuredPremise",
     "MemoryUpdate",
     "Message",
     "Obstacle",
     "OldCodeResults",
     "Outcome",
+    "PairedTest",
     "PastDecision",
     "Patch",
     "Pending",
