@@ -350,4 +350,4 @@ async def test_the_viewer_shows_the_criteria_and_takes_a_correction_of_them(till
         shown = (await browser.get(page)).text
 
     assert empty.status_code == 400 and "needs its text" in empty.text
-    assert "C1  Every &lt;price&gt; counts." in shown and "Have the lead change them" not in shown
+    assert "C1  Every &lt;price&gt; counts." in shown and "revise: your text" not in shown

@@ -94,7 +94,7 @@ async def test_it_has_an_api_seats_tools_and_each_parallel_call_is_recorded_and_
     recorded = await events(project, result.run_id)
     assert {each.value for each in recorded if each.type == "step_done" and "/tool-" in each.step} == set(results)
     (shown,) = [call for call in timeline(History(recorded)) if call.step == "argue/dev"]
-    assert all(text in shown.reply for text in results)
+    assert sorted(use.result for use in shown.tools) == sorted(results)
     assert "argue/dev: read_file shop/cache.py 1" in [each.text for each in progress]
 
 
