@@ -120,12 +120,14 @@ async def test_fifty_runs_finish_while_a_worker_is_killed(crew, server, till):
 
 async def test_a_frozen_worker_loses_its_run_and_on_waking_adds_nothing(crew, server, till):
     frozen = crew.start()
-    first_call = threading.Lock()
+    first_three = threading.Semaphore(3)
+    # A call that was recorded but not yet sent would go out on waking, so the whole batch must have arrived.
+    all_sent = threading.Barrier(3, action=lambda: frozen.send_signal(signal.SIGSTOP))
     progress = []
 
     def freezing(call):
-        if "cards" in call.schema["properties"] and first_call.acquire(blocking=False):
-            frozen.send_signal(signal.SIGSTOP)
+        if "cards" in call.schema["properties"] and first_three.acquire(blocking=False):
+            all_sent.wait(timeout=60)
         return by_schema(call)
 
     server.answer = freezing
