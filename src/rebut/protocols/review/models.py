@@ -97,7 +97,7 @@ class ReviewerWork(Record):
     """One reviewer: why it was called, and what it left unread."""
 
     lens: str
-    """What it looked for: general (everything), correctness, security, performance or scenarios."""
+    """What it looked for: general (everything), integration, correctness, security, performance or scenarios."""
     seat: str = ""
     """Its seat. Empty if it never answered."""
     reason: str = ""
