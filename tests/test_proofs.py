@@ -162,6 +162,15 @@ async def test_code_that_does_not_parse_is_reproduced(change, sandbox, node, mon
     assert finding.status == "reproduced" and "SyntaxError" in finding.test.failure
 
 
+async def test_a_test_that_fails_where_it_ought_to_pass_says_how(change, sandbox):
+    test = in_python("assert offer.discount(100) == 10\n    assert offer.fee() == 7")
+
+    [finding] = await reviewed("py", [(test,)])
+
+    assert "assert 0 == 10" in finding.test.failure
+    assert "so it proves nothing. On the base: AssertionError: assert 2 == 7" in finding.test.result
+
+
 async def test_a_proof_has_its_counts_its_runner_and_a_short_failure(change, sandbox, node):
     (finding,) = await reviewed("js", [[in_javascript("assert.equal(offer.discount(100), 10)")]])
 

@@ -224,7 +224,9 @@ def _refusal(run: TestRun, side: Side) -> _NoProof:
     if run.outcome in ("timed_out", "no_runner"):
         return _NotRun(f"It fails on the change, but has no result {where}. {run.reason}")
     if run.outcome == "failed":
-        return _NoProof(f"It fails on the change and {where} too, so it proves nothing.")
+        # A reviewer is shown only the change's output, and it is this other failure that it has to mend.
+        how = f" {where.capitalize()}: {one_line(_messages(run), 300)}" if _messages(run) else ""
+        return _NoProof(f"It fails on the change and {where} too, so it proves nothing.{how}")
     if run.outcome == "broken":
         return _NoProof(f"It fails on the change, but does not pass {where}. {run.reason}")
     return _NoProof(f"It fails on the change, but is not run {where}, so it proves nothing.")
