@@ -221,6 +221,19 @@ def test_an_alias_gives_way_to_what_it_names_and_a_stub_to_its_override(project)
     assert not any(noise in text_of(shown) for noise in ("text = to_text", "NotImplementedError", "Paragraph"))
 
 
+def test_an_enum_member_is_shown_only_if_it_has_a_value_of_its_own(project):
+    files = {
+        "kinds.py": "from enum import Enum, auto\n\n\nclass Kind(Enum):\n    PLUS = auto()\n\n\n"
+        "class Limit(Enum):\n    DAILY = 86_400\n",
+        "a.py": "from kinds import Kind, Limit\ndef go():\n    pass\n",
+    }
+
+    reasons = dict(shown_for(files, "a.py", "pass", "return Kind.PLUS, Limit.DAILY"))
+
+    assert "86_400" in "".join(reasons.values())
+    assert "the change uses PLUS" not in reasons
+
+
 def test_a_metaclass_is_not_a_base():
     file = parse("a.py", "class Cart(Basket, metaclass=kinds.Meta):\n    pass\n")
 

@@ -24,6 +24,8 @@ _WORTH_FOLLOWING = 0.3
 _LIKELY = 0.3
 _SAYS_LITTLE = 0.5
 _ALIAS = re.compile(r"[\w$ ]+=\s*(?:[\w$]+\.)*([A-Za-z_$][\w$]*);?\s*")
+# Such as `RED = auto()` or `Red,`. Its name, which the change shows already, is all that there is to it.
+_BARE_ENUM_MEMBER = re.compile(r"\s*\w+\s*(?:=\s*(?:enum\.)?auto\(\)|,)?\s*")
 _VERBS = {"call": "calls", "base": "extends"}
 
 
@@ -112,9 +114,12 @@ def _overrides_for(used: UsedName, around: Surroundings) -> Iterator[Lead]:
 
 def _definitions_of(used: UsedName, meanings: list[tuple[Definition, float]], around: Surroundings) -> Iterator[Lead]:
     for definition, likelihood in [one for one in meanings if not around.shows(one[0])][:_MOST_MEANINGS]:
+        file = around.index.file(definition.path)
+        if _BARE_ENUM_MEMBER.fullmatch(file.lines[definition.name_line - 1]) and len(definition.lines) == 1:
+            continue
         lead = Lead(used.worth * likelihood, used.reason, definition.path, definition)
         is_named_as_a_type = definition.kind in ("class", "type") and used.use.role == "read"
-        if is_named_as_a_type or around.index.file(definition.path).is_stub(definition):
+        if is_named_as_a_type or file.is_stub(definition):
             yield lead._replace(score=lead.score * _SAYS_LITTLE)
         elif definition.kind == "variable":
             yield from _past_alias(lead, definition, around)
