@@ -63,6 +63,12 @@ def test_a_reviewer_is_told_the_nearest_projects_runner_and_shown_its_own_test()
     assert guide_for(project, "README.md") is None
 
 
+def test_a_source_file_that_is_named_like_a_test_is_not_the_example():
+    project = Files({"src/load_test.py": "def ramp_up(): pass\n", "tests/test_a.py": FUNCTION})
+
+    assert guide_for(project, "src/price.py").example_path == "tests/test_a.py"
+
+
 def make_environment(folder):
     """It has a module that names it."""
     venv.create(folder, symlinks=True)

@@ -2,15 +2,18 @@
 
 import posixpath
 import re
+from itertools import islice
 
 from rebut.checks.runners.base import Runner, folders_above
 from rebut.checks.runners.registry import all_runners
 from rebut.core.records import Record
 from rebut.repo.snapshots.snapshot import Snapshot
-from rebut.repo.symbols.source import parse
+from rebut.repo.symbols.model import Definition
+from rebut.repo.symbols.source import SourceFile, parse
 
 _IMPORTS_CHARS = 170
 _TEST_CHARS = 280
+_MOST_TESTS_OPENED = 3
 _IMPORT = re.compile(r"(?:import|from|use|package) |.*\brequire\(")
 
 
@@ -65,14 +68,22 @@ def nearest_test(project: Snapshot, runner: Runner, folder: str, path: str) -> s
 
     tests = sorted((test for test in project.files if test.startswith(prefix) and is_test(test)), key=distance)
     own = (test for test in tests if runner.find_folder(project, test) == folder and project.text(test).strip())
-    return next(own, "")
+    nearest = list(islice(own, _MOST_TESTS_OPENED))
+    # A source file may be named like a test, as `load_test.py` is.
+    with_tests = [test for test in nearest if _tests_in(parse(test, project.text(test)))]
+    return next(iter(with_tests or nearest), "")
+
+
+def _tests_in(file: SourceFile) -> list[Definition]:
+    """Those that their name or form shows to be tests. One that only an annotation marks is missed."""
+    functions = [one for one in file.definitions if one.is_function]
+    return [one for one in functions if one.kind == "block" or one.name.lower().startswith("test")]
 
 
 def _example_from(project: Snapshot, path: str) -> str:
     """The last imports of a test file, which tend to be of the project's own code, and the start of its first test."""
     file = parse(path, project.text(path))
-    functions = [one for one in file.definitions if one.is_function]
-    tests = [one for one in functions if one.kind == "block" or one.name.lower().startswith("test")] or functions
+    tests = _tests_in(file) or [one for one in file.definitions if one.is_function]
     if not tests:
         return _within(file.lines, _IMPORTS_CHARS + _TEST_CHARS)
     test = tests[0]
