@@ -77,7 +77,7 @@ def stored(request, tmp_path, monkeypatch, sandbox):
     with zipfile.ZipFile(FOLDER / f"{request.param}.zip") as kept:
         kept.extractall(tmp_path)
     monkeypatch.chdir(tmp_path / "shop")
-    return json.loads((tmp_path / "runs.json").read_text("utf-8"))
+    return json.loads((tmp_path / "runs.json").read_text("utf-8")) | {"release": request.param}
 
 
 def also_sane(seat):
@@ -98,7 +98,7 @@ async def test_every_released_run_still_shows_and_verifies(stored, upgrade):
     for run_id in [old["run_id"] for old in stored["finished"]] + stored["unfinished"]:
         checks = await checks_of(run_id)
         assert all(check.ok for check in checks.values()), checks
-        assert "replay" not in checks and "not replayed, since it ran version 1 of" in checks["rules"].detail
+        assert "replay" not in checks and "not replayed, since it ran version" in checks["rules"].detail
 
 
 @pytest.mark.parametrize("changing", [(), (".md",)], ids=["same inputs", "new inputs"])
@@ -113,8 +113,10 @@ async def test_every_unfinished_released_run_finishes(stored, upgrade, tmp_path,
         assert result.status == whole["status"] and "sanity" in steps(seat), whole["kind"]
         repeated = answered & set(steps(seat))
         notice = next(warning for warning in result.warnings if "Rebut has changed" in warning)
-        # The evaluation's debate had an advocate, whose argument its judges were shown. Reviewers see other code now.
-        is_shown_something_else = bool(changing) or whole["kind"] in ("eval", "review")
+        # The evaluation's debate had an advocate, whose argument its judges were shown.
+        had_an_advocate = whole["kind"] == "eval"
+        saw_other_code = whole["kind"] == "review" and stored["release"] in ("1", "2")
+        is_shown_something_else = bool(changing) or had_an_advocate or saw_other_code
         assert bool(repeated) == bool(answered and is_shown_something_else)
         assert all(step in notice for step in repeated)
         checks = await checks_of(run_id)
