@@ -1,6 +1,7 @@
 """The viewer, in a real browser, with the runs in other processes."""
 
 import asyncio
+import re
 import threading
 
 import httpx2
@@ -161,6 +162,18 @@ async def test_the_lists_search_filter_page_and_flag_a_lost_premise(tab, viewer,
         await expect(tab.locator(".list li")).to_have_count(count)
     await tab.get_by_role("link", name="Decisions").click()
     await expect(tab.locator(".list li")).to_contain_text("lost a premise")
+
+
+@pytest.mark.parametrize("words", ["", "cache"], ids=["every run", "a search"])
+async def test_an_open_list_is_sent_again_only_when_it_has_changed(viewer, words):
+    waiting = await debate("host")
+    address = f"{viewer()}&q={words}"
+    version = re.search(r'data-version="(\w+)"', httpx2.get(address).text)[1]
+    assert httpx2.get(f"{address}&seen={version}").status_code == 204
+
+    await rebut.cancel(waiting.run_id)
+
+    assert httpx2.get(f"{address}&seen={version}").status_code == 200
 
 
 async def test_a_request_needs_the_token_and_the_viewers_own_host_and_origin(viewer):

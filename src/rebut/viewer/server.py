@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import get_args
 from urllib.parse import parse_qsl, urlencode
@@ -17,6 +18,7 @@ from starlette.types import ASGIApp
 from rebut.api.decisions import PastDecision, check_each_decision
 from rebut.api.project import find_history, find_run, open_driver
 from rebut.core.errors import InputError, RebutError
+from rebut.core.records import fingerprint
 from rebut.core.results import Status
 from rebut.text.strings import fold_case, printable
 from rebut.viewer.actions import Actions
@@ -47,17 +49,21 @@ class Viewer:
         filters = {name: printable(request.query_params.get(name, "")) for name in ("q", "kind", "status")}
         before = printable(request.query_params.get("before", ""))
         async with open_driver({"root": self.root}) as driver:
-            version = await driver.journal.listing_version()
-            if request.query_params.get("seen") == version:
-                return Response(status_code=204)
             # One more than a page, to learn whether there are older runs.
-            found = await driver.journal.find_runs(
+            find_runs = partial(
+                driver.journal.find_runs,
                 words=filters["q"],
                 kind=filters["kind"],
                 status=filters["status"],
                 before=before,
                 limit=PAGE_RUNS + 1,
             )
+            # A search reads events, so a pass over every run's row is the quicker way to see that nothing is new.
+            # Any other page is quicker to look at itself, however many runs there are.
+            version = await driver.journal.listing_version() if filters["q"] else fingerprint(await find_runs())
+            if request.query_params.get("seen") == version:
+                return Response(status_code=204)
+            found = await find_runs()
             kinds = list(driver.protocols)
         runs = found[:PAGE_RUNS]
         older = self.link(**filters, before=runs[-1].run_id) if len(found) > PAGE_RUNS else ""
