@@ -4,7 +4,6 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 from typing import get_args
 from urllib.parse import parse_qsl, urlencode
@@ -49,21 +48,23 @@ class Viewer:
         filters = {name: printable(request.query_params.get(name, "")) for name in ("q", "kind", "status")}
         before = printable(request.query_params.get("before", ""))
         async with open_driver({"root": self.root}) as driver:
+            seen = request.query_params.get("seen")
+            # A search reads events, so a pass over every run's row is the quicker way to see that nothing is new.
+            version = await driver.journal.listing_version() if filters["q"] else ""
+            if version and seen == version:
+                return Response(status_code=204)
             # One more than a page, to learn whether there are older runs.
-            find_runs = partial(
-                driver.journal.find_runs,
+            found = await driver.journal.find_runs(
                 words=filters["q"],
                 kind=filters["kind"],
                 status=filters["status"],
                 before=before,
                 limit=PAGE_RUNS + 1,
             )
-            # A search reads events, so a pass over every run's row is the quicker way to see that nothing is new.
-            # Any other page is quicker to look at itself, however many runs there are.
-            version = await driver.journal.listing_version() if filters["q"] else fingerprint(await find_runs())
-            if request.query_params.get("seen") == version:
+            # Any other page is quicker to compare itself, however many runs there are.
+            version = version or fingerprint(found)
+            if seen == version:
                 return Response(status_code=204)
-            found = await find_runs()
             kinds = list(driver.protocols)
         runs = found[:PAGE_RUNS]
         older = self.link(**filters, before=runs[-1].run_id) if len(found) > PAGE_RUNS else ""
