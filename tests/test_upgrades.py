@@ -1,6 +1,7 @@
 """Runs and scripts from before a protocol changed."""
 
 import json
+import re
 import zipfile
 from dataclasses import replace
 
@@ -92,13 +93,15 @@ async def checks_of(run_id):
 
 async def test_every_released_run_still_shows_and_verifies(stored, upgrade):
     upgrade()
+    version = {"1": "1", "2": "1", "3": "[23]"}[stored["release"]]
 
     for old in stored["finished"]:
         assert as_far_as(old, (await rebut.show(old["run_id"])).model_dump(mode="json")) == old
     for run_id in [old["run_id"] for old in stored["finished"]] + stored["unfinished"]:
         checks = await checks_of(run_id)
         assert all(check.ok for check in checks.values()), checks
-        assert "replay" not in checks and "not replayed, since it ran version" in checks["rules"].detail
+        assert "replay" not in checks
+        assert re.search(f"not replayed, since it ran version {version} of", checks["rules"].detail)
 
 
 @pytest.mark.parametrize("changing", [(), (".md",)], ids=["same inputs", "new inputs"])
